@@ -4,7 +4,7 @@ import { MultiMap } from '../model/multi-map.ts';
 import { sourceOf, type Node } from '../model/node.ts';
 import { printable, quote, shorten, splitList } from '../model/text.ts';
 import type { AddressList } from './choose.ts';
-import type { NodeView } from './supply.ts';
+import type { NodeView } from './node-view.ts';
 
 /** A change of thousands of addresses must not fill the Event. */
 const MAX_CAUSES = 3;
@@ -34,7 +34,7 @@ function whyAdded(address: string, list: AddressList, nodes: NodeView): string {
   const own = list.own.find((entry) => entry.address.text === address);
   if (own) return `${own.source} gives ${address}`;
   const giver = nodes
-    .survey(list.inputs.narrowing, holders(nodes, address))
+    .survey(list.inputs.nodeQuery, holders(nodes, address))
     .find(({ reason }) => !reason)?.node;
   const source = giver && sourceOf(giver, address);
   return giver
@@ -43,13 +43,13 @@ function whyAdded(address: string, list: AddressList, nodes: NodeView): string {
 }
 
 function whyRemoved(address: string, list: AddressList, nodes: NodeView, former: string | undefined): string {
-  const [verdict] = nodes.survey(list.inputs.narrowing, holders(nodes, address));
-  const leftOut = [...list.leftOut, ...(verdict?.leftOut ?? [])].find((entry) => entry.address === address);
+  const [offer] = nodes.survey(list.inputs.nodeQuery, holders(nodes, address));
+  const leftOut = [...list.leftOut, ...(offer?.leftOut ?? [])].find((entry) => entry.address === address);
   if (leftOut) return `${address} of ${leftOut.source} is left out: ${leftOut.why}`;
-  if (verdict) {
+  if (offer) {
     // Surveyed alone, a NotReady Node has no ready one to give way to.
-    const reason = verdict.reason ?? (verdict.node.isReady ? undefined : 'NodeNotReady');
-    return `Node ${verdict.node.name} no longer serves with ${address}${reason ? ` (${reason})` : ''}`;
+    const reason = offer.reason ?? (offer.node.isReady ? undefined : 'NodeNotReady');
+    return `Node ${offer.node.name} no longer serves with ${address}${reason ? ` (${reason})` : ''}`;
   }
   if (former === undefined) return `no Node has ${quote(address)}`;
   return nodes.named(former)

@@ -4,8 +4,8 @@ import type { Notice } from '../model/reasons.ts';
 import { forFamilies, isLeftOut, screen, type Guards } from './guards.ts';
 import { summarize, type LeftOut } from './left-out.ts';
 import type { Selection } from './selection.ts';
-import type { NodeView } from './supply.ts';
-import { DEFAULT_GATEWAY, type Candidate, type Inputs } from './want.ts';
+import type { NodeView } from './node-view.ts';
+import { DEFAULT_GATEWAY, type Candidate, type Inputs } from './inputs.ts';
 
 /** What the decision knows of the cluster. */
 export interface ClusterView {
@@ -47,7 +47,7 @@ export function choose(
   const leftOut: LeftOut[] = [];
   const admit = (candidate: Candidate): Sourced[] => {
     const { source } = candidate;
-    const verdict = forFamilies(screen(candidate, guards), source, inputs.narrowing.families);
+    const verdict = forFamilies(screen(candidate, guards), source, inputs.nodeQuery.families);
     if (!isLeftOut(verdict)) return [{ address: verdict, source }];
     leftOut.push(verdict);
     return [];

@@ -3,7 +3,7 @@ import { contains, parseAddress, unusableKind, type Address, type Family } from 
 import type { Policy } from '../model/policy.ts';
 import type { AddressReason } from '../model/reasons.ts';
 import type { LeftOut } from './left-out.ts';
-import type { Candidate } from './want.ts';
+import type { Candidate } from './inputs.ts';
 
 /** The text completes "left out: ...". */
 export type Objection = readonly [AddressReason, string];

@@ -166,9 +166,9 @@ export class NodeHistory {
   #isFlapping(name: string, { damped }: Memory, now: number): boolean {
     if (this.#flapLimit === 0) return false;
     const recent = (this.#changes.get(name) ?? []).filter((at) => at > now - FLAP_WINDOW_MS && at <= now);
-    const isHeld = damped !== undefined || recent.length >= this.#flapLimit;
-    this.#changes.set(name, [...recent, isHeld ? now + MEMORY_MS : now]);
-    return isHeld;
+    const isDamped = damped !== undefined || recent.length >= this.#flapLimit;
+    this.#changes.set(name, [...recent, isDamped ? now + MEMORY_MS : now]);
+    return isDamped;
   }
 
   #noteDepartures(previous: Node, node: Node | undefined): void {

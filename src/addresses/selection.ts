@@ -38,12 +38,12 @@ export function selectionOf(
 }
 
 /** Lets in some of the addresses that were left out. */
-export function readmit(selection: Selection, isExcused: (entry: LeftOut) => boolean): Selection {
-  const excused = selection.leftOut.filter(isExcused).flatMap(({ address }) => parseAddress(address) ?? []);
-  if (excused.length === 0) return selection;
+export function readmit(selection: Selection, isExempt: (entry: LeftOut) => boolean): Selection {
+  const exempt = selection.leftOut.filter(isExempt).flatMap(({ address }) => parseAddress(address) ?? []);
+  if (exempt.length === 0) return selection;
   return selectionOf({
-    addresses: selection.addresses.concat(excused),
-    leftOut: selection.leftOut.filter((entry) => !isExcused(entry)),
+    addresses: selection.addresses.concat(exempt),
+    leftOut: selection.leftOut.filter((entry) => !isExempt(entry)),
     remarks: selection.remarks,
     obstacle: undefined,
   });

@@ -1,11 +1,11 @@
-import { whyOutOfScope } from '../delivery/annotation/scope.ts';
-import { DIRECT_CLASS } from '../delivery/status/policy.ts';
-import { isMarked } from '../delivery/status/service.ts';
+import { whyOutOfScope } from '../model/scope.ts';
+import { DIRECT_CLASS } from '../direct/plan/policy.ts';
+import { isMarked } from '../direct/plan/service.ts';
 import { OUR_PREFIX } from '../model/names.ts';
 import type { Assessment, Subject } from './assessment.ts';
 import type { ListedService, Snapshot } from './snapshot.ts';
-import { assessAnnotated } from './ways/annotation.ts';
-import { assessDirect } from './ways/direct.ts';
+import { assessAnnotated } from './deliveries/kube-vip.ts';
+import { assessDirect } from './deliveries/direct.ts';
 
 /** Without a webhook, only `direct` could take a Service that names no other controller of ours. */
 function isForDirect(service: ListedService, { policy, mode }: Snapshot): boolean {

@@ -1,6 +1,6 @@
 // The decision about a Service, and what a person should know of it, whichever way its addresses are delivered.
 import type { AddressList } from '../addresses/choose.ts';
-import type { NodeView } from '../addresses/supply.ts';
+import type { NodeView } from '../addresses/node-view.ts';
 import type { Policy } from '../model/policy.ts';
 import { REASONS, type Reason } from '../model/reasons.ts';
 import { matches } from '../model/selector.ts';

@@ -1,9 +1,9 @@
 // Where each address of a Service comes from, and what became of the rest.
 import type { AddressList } from '../addresses/choose.ts';
 import type { LeftOut } from '../addresses/left-out.ts';
-import type { NodeVerdict } from '../addresses/supply.ts';
-import { narrowingKey } from '../addresses/want.ts';
-import { valueOf } from '../delivery/annotation/service.ts';
+import type { NodeOffer } from '../addresses/node-view.ts';
+import { queryKey } from '../addresses/inputs.ts';
+import { valueOf } from '../kube-vip/plan/service.ts';
 import { PlainError } from '../kube/errors.ts';
 import { parseAddress } from '../model/address.ts';
 import { keyOf } from '../model/names.ts';
@@ -17,7 +17,7 @@ import { groupBy, type Finding } from './finding.ts';
 import { CHANGES_OTHERS, nodeFindings, rowOf, selectCommands, type NodeRow } from './nodes.ts';
 import type { Snapshot } from './snapshot.ts';
 import { byUrgency } from './urgency.ts';
-import { verdictsOf } from './verdicts.ts';
+import { surveyOf } from './node-survey.ts';
 
 interface Omission {
   reason: NodeReason | AddressReason;
@@ -57,7 +57,7 @@ const ROUTINE: readonly string[] = [
 
 const omissionOf = ({ why, ...rest }: LeftOut): Omission => ({ ...rest, message: why });
 
-function omissionsOf({ node, reason, leftOut }: NodeVerdict): Omission[] {
+function omissionsOf({ node, reason, leftOut }: NodeOffer): Omission[] {
   if (!reason) return leftOut.map(omissionOf);
   const addresses = node.externalIps.length > 0 ? node.externalIps : [null];
   return addresses.map((address) => ({ reason, source: `Node ${node.name}`, address, message: null }));
@@ -81,16 +81,12 @@ function grouped(omissions: readonly Omission[], commands: string[]): OmissionGr
 
 type Sources = Pick<Explanation, 'addresses' | 'leftOut'>;
 
-function sourcesOf(
-  verdicts: readonly NodeVerdict[],
-  list: AddressList | undefined,
-  snapshot: Snapshot,
-): Sources {
+function sourcesOf(offers: readonly NodeOffer[], list: AddressList | undefined, snapshot: Snapshot): Sources {
   // An address that is listed already does not wait for its agent.
   const listed = new Set(list?.selection.addresses.map(({ text }) => text));
   const isListed = ({ reason, address }: Pick<Omission, 'reason' | 'address'>): boolean =>
     reason === 'AwaitingAgent' && listed.has(address ?? '');
-  const ofNodes = verdicts.flatMap(({ node, addresses, leftOut }) =>
+  const ofNodes = offers.flatMap(({ node, addresses, leftOut }) =>
     [...addresses.map(({ text }) => text), ...leftOut.filter(isListed).map(({ address }) => address)].map(
       (address) => ({
         address,
@@ -106,8 +102,8 @@ function sourcesOf(
     source,
     origin: null,
   }));
-  const omissions = [...(list?.leftOut ?? []).map(omissionOf), ...verdicts.flatMap(omissionsOf)];
-  const unselected = verdicts.filter(
+  const omissions = [...(list?.leftOut ?? []).map(omissionOf), ...offers.flatMap(omissionsOf)];
+  const unselected = offers.filter(
     ({ node, reason }) => reason === 'NodeNotSelected' && node.externalIps.length > 0,
   );
   return {
@@ -125,8 +121,8 @@ export function explain(assessments: readonly Assessment[], snapshot: Snapshot):
   const known = new Map<string, Sources>();
   const recall = ({ list, nodes, granted }: Choice): Sources => {
     const { inputs, selection, own, standIns, leftOut } = list;
-    const key = JSON.stringify([narrowingKey(inputs.narrowing), selection.gist, own, standIns, leftOut]);
-    const sources = known.get(key) ?? sourcesOf(nodes.survey(inputs.narrowing), list, snapshot);
+    const key = JSON.stringify([queryKey(inputs.nodeQuery), selection.gist, own, standIns, leftOut]);
+    const sources = known.get(key) ?? sourcesOf(nodes.survey(inputs.nodeQuery), list, snapshot);
     known.set(key, sources);
     if (!granted) return sources;
     return { ...sources, addresses: sources.addresses.filter(({ address }) => granted.includes(address)) };
@@ -154,12 +150,12 @@ export type NodeExplanation = Omit<NodeRow, 'addresses'> &
   };
 
 export function explainNodes(names: readonly string[], snapshot: Snapshot): NodeExplanation[] {
-  const verdicts = names.length > 0 ? verdictsOf(snapshot) : [];
-  if (!verdicts) throw new PlainError('To explain a Node, you need the right to list nodes.');
+  const offers = names.length > 0 ? surveyOf(snapshot) : [];
+  if (!offers) throw new PlainError('To explain a Node, you need the right to list nodes.');
   return names.map((name) => {
-    const verdict = verdicts.find(({ node }) => node.name === name);
-    if (!verdict) throw new PlainError(`There is no Node ${name}.`);
-    const { externalIps, internalIps } = verdict.node;
+    const offer = offers.find(({ node }) => node.name === name);
+    if (!offer) throw new PlainError(`There is no Node ${name}.`);
+    const { externalIps, internalIps } = offer.node;
     const its = new Set([...externalIps, ...internalIps].map((text) => parseAddress(text.trim())?.text));
     const services = snapshot.services.filter((service) =>
       [...splitList(valueOf(service, snapshot.policy) ?? ''), ...service.ingress].some((address) =>
@@ -167,12 +163,12 @@ export function explainNodes(names: readonly string[], snapshot: Snapshot): Node
       ),
     );
     // `leftOut` has the others.
-    const findings = nodeFindings(verdict, snapshot).filter(
+    const findings = nodeFindings(offer, snapshot).filter(
       ({ reason }) => !(reason in ADDRESS_REASONS || reason in NODE_REASONS),
     );
     return {
-      ...rowOf(verdict),
-      ...sourcesOf([verdict], undefined, snapshot),
+      ...rowOf(offer),
+      ...sourcesOf([offer], undefined, snapshot),
       services: services.map(keyOf),
       findings: byUrgency(findings),
     };

@@ -44,10 +44,10 @@ export const WITH_COMMANDS = [
   'AgentNotRunning',
 ] as const satisfies Reason[];
 
-export type Mendable = (typeof WITH_COMMANDS)[number];
+export type ReasonWithCommands = (typeof WITH_COMMANDS)[number];
 type Parts =
   | [reason: Reason, object: string, message: string]
-  | [reason: Mendable, object: string, message: string, commands: string[]];
+  | [reason: ReasonWithCommands, object: string, message: string, commands: string[]];
 
 export function problem(...[reason, object, message, commands = []]: Parts): Finding {
   return { reason, severity: 'problem', object, message, remedy: REASONS[reason].remedy ?? null, commands };

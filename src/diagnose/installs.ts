@@ -1,7 +1,7 @@
 // Where nodevip is installed, for a person who did not say.
 import type { V1ConfigMap, V1Deployment, V1Service } from '@kubernetes/client-node';
-import { readRecords } from '../delivery/annotation/record.ts';
-import { directName } from '../delivery/status/policy.ts';
+import { readRecords } from '../kube-vip/plan/record.ts';
+import { directName } from '../direct/plan/policy.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { CONFIG_MAPS, DEPLOYMENTS, pathOf, SERVICES } from '../kube/paths.ts';
 import { isDnsLabel, namedBy, type Named } from '../model/names.ts';

@@ -1,6 +1,6 @@
 // What is wrong with a Node.
-import type { NodeVerdict } from '../addresses/supply.ts';
-import { misspellings, NODE_KEYS, unknownKey } from '../delivery/spelling.ts';
+import type { NodeOffer } from '../addresses/node-view.ts';
+import { misspellings, NODE_KEYS, unknownKey } from '../model/spelling.ts';
 import { parseAddress } from '../model/address.ts';
 import { EXCLUDED } from '../model/names.ts';
 import { sourceOf, type Node } from '../model/node.ts';
@@ -11,9 +11,9 @@ import { lookup } from '../model/string-map.ts';
 import { fitList, LIST_ROOM, quote } from '../model/text.ts';
 import { ago, note, problem, type Finding } from './finding.ts';
 import { labelArguments, labelChanges, needsOptIn } from './labelling.ts';
-import { commandOn, respellCommands, type Target } from './mending.ts';
+import { commandOn, respellCommands, type Target } from './remedies.ts';
 import type { Snapshot } from './snapshot.ts';
-import { verdictsOf, type Verdict } from './verdicts.ts';
+import { surveyOf, type SurveyedNode } from './node-survey.ts';
 
 /** An item of `status -o json`. */
 export interface NodeRow {
@@ -55,7 +55,7 @@ export function selectCommands(node: Node, { policy, kubectl, nodeMetadata }: Sn
   return [commandOn(kubectl, targetOfNode(node), 'label', labelArguments(changes), ...overwrite)];
 }
 
-function supplyFindings({ node, reason, leftOut }: NodeVerdict, { policy, kubectl }: Snapshot): Finding[] {
+function supplyFindings({ node, reason, leftOut }: NodeOffer, { policy, kubectl }: Snapshot): Finding[] {
   const object = `Node ${node.name}`;
   // NoReport says it better.
   const faulty = leftOut.filter((entry) => entry.reason !== 'AwaitingAgent' || node.report);
@@ -73,7 +73,7 @@ function supplyFindings({ node, reason, leftOut }: NodeVerdict, { policy, kubect
   ];
 }
 
-function readinessFindings({ node, addresses }: NodeVerdict, { kubectl }: Snapshot, now: number): Finding[] {
+function readinessFindings({ node, addresses }: NodeOffer, { kubectl }: Snapshot, now: number): Finding[] {
   const { notReadySince, name } = node;
   if (notReadySince === undefined || addresses.length === 0) return [];
   const listed = fitList(
@@ -142,13 +142,13 @@ function nodeSpellingFindings(node: Node, { policy, kubectl, nodeMetadata }: Sna
   });
 }
 
-export function nodeFindings(verdict: NodeVerdict, snapshot: Snapshot): Finding[] {
-  const { node } = verdict;
+export function nodeFindings(offer: NodeOffer, snapshot: Snapshot): Finding[] {
+  const { node } = offer;
   return [
     ...nodeSpellingFindings(node, snapshot),
     ...agentFindings(node, snapshot),
-    ...supplyFindings(verdict, snapshot),
-    ...readinessFindings(verdict, snapshot, Date.now()),
+    ...supplyFindings(offer, snapshot),
+    ...readinessFindings(offer, snapshot, Date.now()),
     ...(node.isFlapping
       ? [
           problem(
@@ -161,7 +161,7 @@ export function nodeFindings(verdict: NodeVerdict, snapshot: Snapshot): Finding[
   ];
 }
 
-export function rowOf({ node, reason, addresses, leftOut, isDirectOnly = false }: Verdict): NodeRow {
+export function rowOf({ node, reason, addresses, leftOut, isDirectOnly = false }: SurveyedNode): NodeRow {
   return {
     name: node.name,
     reason: reason ?? leftOut[0]?.reason ?? null,
@@ -176,16 +176,16 @@ export function rowOf({ node, reason, addresses, leftOut, isDirectOnly = false }
 }
 
 export function surveyNodes(snapshot: Snapshot): { rows: NodeRow[] | null; findings: Finding[] } {
-  const verdicts = verdictsOf(snapshot);
-  if (!verdicts) return { rows: null, findings: [] };
-  const findings = verdicts.flatMap((verdict) => nodeFindings(verdict, snapshot));
-  if (verdicts.length > 0 && verdicts.every(({ reason }) => reason === 'NodeNotSelected')) {
+  const offers = surveyOf(snapshot);
+  if (!offers) return { rows: null, findings: [] };
+  const findings = offers.flatMap((offer) => nodeFindings(offer, snapshot));
+  if (offers.length > 0 && offers.every(({ reason }) => reason === 'NodeNotSelected')) {
     const message = `none matches ${formatSelector(snapshot.policy.nodeSelector)}`;
-    const commands = verdicts
+    const commands = offers
       .filter(({ node }) => node.externalIps.length > 0)
       .slice(0, 5)
       .flatMap(({ node }) => selectCommands(node, snapshot));
     findings.unshift(affecting(problem('NodeNotSelected', 'Nodes', message, commands)));
   }
-  return { rows: verdicts.map(rowOf), findings };
+  return { rows: offers.map(rowOf), findings };
 }

@@ -1,20 +1,20 @@
 // One look at the settings, the Services and the Nodes.
 import type { V1Node, V1Service } from '@kubernetes/client-node';
 import type { ClusterView } from '../addresses/choose.ts';
-import { NodeView, type GuardOf } from '../addresses/supply.ts';
-import { kubeVipGuard } from '../delivery/annotation/guard.ts';
-import { slimAnnotated, type AnnotatedService } from '../delivery/annotation/service.ts';
-import { lookalikes } from '../delivery/spelling.ts';
-import { directName, type DirectPolicy } from '../delivery/status/policy.ts';
-import { slimDirect, type DirectService } from '../delivery/status/service.ts';
-import { readFamilies, recallNodes } from '../kube/cluster-view.ts';
+import { NodeView, type GuardOf } from '../addresses/node-view.ts';
+import { kubeVipGuard } from '../kube-vip/plan/guard.ts';
+import { slimAnnotated, type AnnotatedService } from '../kube-vip/plan/service.ts';
+import { lookalikes } from '../model/spelling.ts';
+import { directName, type DirectPolicy } from '../direct/plan/policy.ts';
+import { slimDirect, type DirectService } from '../direct/plan/service.ts';
+import { readFamilies, recallNodes } from '../reconcile/cluster-view.ts';
 import { NODES, SERVICES } from '../kube/paths.ts';
 import { KUBE_VIP_HOST } from '../model/names.ts';
 import { slimNode, type Node } from '../model/node.ts';
 import type { Policy } from '../model/policy.ts';
 import { lookup, type StringMap } from '../model/string-map.ts';
 import type { Access } from './access.ts';
-import { readClues, type Clues, type Reach } from './clues.ts';
+import { readEvidence, type Evidence, type Reach } from './evidence.ts';
 
 export interface ListedService extends AnnotatedService {
   /** The Node that kube-vip says announces it. */
@@ -65,7 +65,7 @@ export interface Snapshot extends Settings {
   directNodes: NodeView | undefined;
   /** By name: all labels, and the annotations that look like ours. */
   nodeMetadata: ReadonlyMap<string, { labels?: StringMap; annotations?: StringMap }>;
-  clues: Clues;
+  evidence: Evidence;
   /** These begin each suggested command. */
   kubectl: string;
   nodevip: string;
@@ -141,9 +141,9 @@ async function readServicesThenNodes(
 export async function takeSnapshot(access: Access, settings: Settings, reach: Reach): Promise<Snapshot> {
   const { policy, direct } = settings;
   const sources = [policy.name, ...(direct.deployment === 'absent' ? [] : [directName(policy)])];
-  const [objects, clues] = await Promise.all([
+  const [objects, evidence] = await Promise.all([
     readServicesThenNodes(access, settings, reach),
-    readClues(access, sources, reach),
+    readEvidence(access, sources, reach),
   ]);
-  return { ...settings, ...objects, clues, kubectl: access.kubectl, nodevip: access.nodevip };
+  return { ...settings, ...objects, evidence, kubectl: access.kubectl, nodevip: access.nodevip };
 }

@@ -1,5 +1,5 @@
 // The findings that a sweep by hand would end. Its command names the install, since there may be several.
-import { readClaim } from '../delivery/annotation/ownership.ts';
+import { readOwners } from '../kube-vip/plan/ownership.ts';
 import type { Reason } from '../model/reasons.ts';
 import type { Finding } from './finding.ts';
 import type { ListedService, Snapshot } from './snapshot.ts';
@@ -13,11 +13,11 @@ const FLAGS: Partial<Record<Reason, string>> = {
 };
 
 export function withSweep(finding: Finding, snapshot: Snapshot, service?: ListedService): Finding {
-  const { policy, configMap, nodevip, clues } = snapshot;
+  const { policy, configMap, nodevip, evidence } = snapshot;
   const flags = FLAGS[finding.reason];
   if (flags === undefined) return finding;
-  const owner = service && readClaim(service, service, policy).rival;
-  if (finding.reason === 'OwnedByAnotherInstall' && clues.liveLeases.has(owner ?? ''))
+  const owner = service && readOwners(service, service, policy).rival;
+  if (finding.reason === 'OwnedByAnotherInstall' && evidence.liveLeases.has(owner ?? ''))
     return { ...finding, remedy: 'That install is running. Keep the selectors of the two apart.' };
   // Without the install's settings, a sweep would be refused or go by a guess.
   if (configMap !== 'read') return finding;

@@ -1,8 +1,8 @@
 // What a sweep would damage because it was started with the wrong idea of the install.
 import type { V1Service } from '@kubernetes/client-node';
-import { readClaim } from '../delivery/annotation/ownership.ts';
-import { pauseSetting, whyOutOfScope } from '../delivery/annotation/scope.ts';
-import { slimAnnotated, type AnnotatedService } from '../delivery/annotation/service.ts';
+import { readOwners } from '../kube-vip/plan/ownership.ts';
+import { pauseSetting, whyOutOfScope } from '../model/scope.ts';
+import { slimAnnotated, type AnnotatedService } from '../kube-vip/plan/service.ts';
 import { liveHolder, type Lease } from '../kube/lease.ts';
 import { LEASES, SERVICES } from '../kube/paths.ts';
 import { keyOf } from '../model/names.ts';
@@ -30,7 +30,7 @@ async function liveOwners(
 ): Promise<string[]> {
   const taken = services.filter((service) => !whyOutOfScope(service, policy));
   const hazards: string[] = [];
-  for (const [key, owned] of groupBy(taken, (service) => readClaim(service, service, policy).rival)) {
+  for (const [key, owned] of groupBy(taken, (service) => readOwners(service, service, policy).rival)) {
     const owner = installNamed(key ?? '');
     const lease = owner && (await access.get<Lease>(LEASES, owner));
     if (owner && lease === undefined)
@@ -46,7 +46,7 @@ async function liveOwners(
 
 function stripped(services: readonly AnnotatedService[], policy: Policy): string[] {
   const losing = services.filter((service) => {
-    const { state } = readClaim(service, service, policy).ownership;
+    const { state } = readOwners(service, service, policy).ownership;
     return state === 'moved' || (state === 'ours' && whyOutOfScope(service, policy));
   });
   if (losing.length === 0) return [];

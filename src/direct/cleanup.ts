@@ -1,7 +1,7 @@
 import type { V1Service } from '@kubernetes/client-node';
-import { withdrawal } from '../delivery/status/patch.ts';
-import { directName, type DirectPolicy } from '../delivery/status/policy.ts';
-import { isMarked, slimDirect } from '../delivery/status/service.ts';
+import { withdrawal } from './plan/patch.ts';
+import { directName, type DirectPolicy } from './plan/policy.ts';
+import { isMarked, slimDirect } from './plan/service.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ignoring } from '../kube/errors.ts';
 import { listAll } from '../kube/list.ts';

@@ -2,26 +2,26 @@ import type { V1Service } from '@kubernetes/client-node';
 import type { Logger } from 'pino';
 import { isDeepStrictEqual } from 'node:util';
 import { brief } from '../addresses/causes.ts';
-import { causeOf } from '../delivery/status/cause.ts';
-import { isServed, type DirectCluster } from '../delivery/status/cluster.ts';
-import { decideStatus, type StatusDecision } from '../delivery/status/decide.ts';
-import { statusPatch, type StatusPatch } from '../delivery/status/patch.ts';
-import { directName } from '../delivery/status/policy.ts';
-import type { DirectService } from '../delivery/status/service.ts';
+import { causeOf } from './plan/cause.ts';
+import { isServed, type DirectCluster } from './plan/cluster.ts';
+import { decideStatus, type StatusDecision } from './plan/decide.ts';
+import { statusPatch, type StatusPatch } from './plan/patch.ts';
+import { directName } from './plan/policy.ts';
+import type { DirectService } from './plan/service.ts';
 import { hasStatus, noteRefusal, Refusal } from '../kube/errors.ts';
 import { subjectOf } from '../kube/events.ts';
 import { SERVICES } from '../kube/paths.ts';
 import type { WatchCache } from '../kube/watch-cache.ts';
 import { keyOf } from '../model/names.ts';
-import type { ClusterTracker } from '../runtime/cluster-tracker.ts';
+import type { NodeTracker } from '../reconcile/node-tracker.ts';
 import { Contests } from '../runtime/contests.ts';
 import type { Result, Term } from '../runtime/controller.ts';
-import { Interests } from '../runtime/interests.ts';
-import { Settling } from '../runtime/settling.ts';
+import { NodeDependencies } from '../reconcile/node-dependencies.ts';
+import { Debouncer } from '../runtime/debouncer.ts';
 
 export interface Parts {
   cluster: DirectCluster;
-  tracker: ClusterTracker;
+  tracker: NodeTracker;
   services: WatchCache<V1Service, DirectService>;
   countPatch: (outcome: 'written' | 'conflict' | 'failed') => void;
   log: Logger;
@@ -40,9 +40,9 @@ const occupation = (service: DirectService | undefined): unknown =>
 export class Publisher {
   readonly #parts: Parts;
   readonly #term: Term;
-  readonly #interests: Interests;
+  readonly #interests: NodeDependencies;
   readonly #contests = new Contests();
-  /** Those with something amiss. They depend on more than `Interests` follows, so they are woken freely. */
+  /** Those with something amiss. They depend on more than `NodeDependencies` follows, so they are woken freely. */
   readonly #troubled = new Set<string>();
   /** Those that we last saw with their addresses. An empty status names no author, so only this shows a wipe. */
   readonly #published = new Set<string>();
@@ -54,11 +54,11 @@ export class Publisher {
     const { cluster, tracker, services } = parts;
     this.#parts = parts;
     this.#term = term;
-    this.#interests = new Interests(tracker, term, 0);
+    this.#interests = new NodeDependencies(tracker, term, 0);
     cluster.isContested = (service) => this.#contests.pauseLeft(keyOf(service)) > 0;
     cluster.refused.clear();
     this.#ipvsNode = cluster.ipvsNode;
-    const settling = new Settling(0, term.signal, () => this.#wakeAfterNodeChange());
+    const settling = new Debouncer(0, term.signal, () => this.#wakeAfterNodeChange());
     tracker.onChange(term.signal, () => settling.noteChange());
     services.subscribe(term.signal, (key, service, previous) => {
       if (service?.uid !== previous?.uid) this.#forget(key);
@@ -99,10 +99,10 @@ export class Publisher {
     );
   }
 
-  #follow(key: string, { wish, notices }: StatusDecision): void {
-    this.#interests.update(key, this.#parts.cluster.nodes, wish?.list);
+  #follow(key: string, { desired, notices }: StatusDecision): void {
+    this.#interests.update(key, this.#parts.cluster.nodes, desired?.list);
     this.#interests.done(key);
-    if (notices.length > 0 || wish?.isHeld) this.#troubled.add(key);
+    if (notices.length > 0 || desired?.isHeld) this.#troubled.add(key);
     else this.#troubled.delete(key);
   }
 

@@ -1,17 +1,17 @@
 import type { V1EndpointSlice, V1Service } from '@kubernetes/client-node';
 import type { Signature } from '../addresses/history.ts';
-import { isBehindNat } from '../addresses/supply.ts';
-import { DirectCluster } from '../delivery/status/cluster.ts';
-import { SERVICE_NAME, slimSlice, type ReadyNodes } from '../delivery/status/endpoints.ts';
-import { directName, type DirectPolicy } from '../delivery/status/policy.ts';
-import { isMarked, matters, pastLimit, slimDirect, type DirectService } from '../delivery/status/service.ts';
+import { isBehindNat } from '../addresses/node-view.ts';
+import { DirectCluster } from './plan/cluster.ts';
+import { SERVICE_NAME, slimSlice, type ReadyNodes } from './plan/endpoints.ts';
+import { directName, type DirectPolicy } from './plan/policy.ts';
+import { isMarked, matters, pastLimit, slimDirect, type DirectService } from './plan/service.ts';
 import { ENDPOINT_SLICES, SERVICES } from '../kube/paths.ts';
 import type { WatchCache } from '../kube/watch-cache.ts';
 import type { Named } from '../model/names.ts';
 import { DIRECT_STATES } from '../model/reasons/direct.ts';
-import { ClusterTracker } from '../runtime/cluster-tracker.ts';
+import { NodeTracker } from '../reconcile/node-tracker.ts';
 import { runController, watching } from '../runtime/controller.ts';
-import { NamespaceBudget, OVER_BUDGET } from '../runtime/namespace-budget.ts';
+import { NamespaceBudget, OVER_BUDGET } from '../reconcile/namespace-budget.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { Publisher } from './publisher.ts';
 
@@ -53,7 +53,7 @@ function watchServices(runtime: Runtime, settings: DirectSettings): WatchCache<V
 /** Publishes whenever this replica holds the Lease. */
 export async function publishContinuously(runtime: Runtime, settings: DirectSettings): Promise<void> {
   const [lease, timeoutSeconds] = [leaseOf(settings), settings.serviceWatchTimeout];
-  const tracker = new ClusterTracker(runtime, settings, settings.nodeWatchTimeout, { lease, signature });
+  const tracker = new NodeTracker(runtime, settings, settings.nodeWatchTimeout, { lease, signature });
   const services = watchServices(runtime, settings);
   const slices = runtime.watch<V1EndpointSlice, ReadyNodes>({
     resource: ENDPOINT_SLICES,
@@ -73,7 +73,7 @@ export async function publishContinuously(runtime: Runtime, settings: DirectSett
   await tracker.synced;
   await runController(runtime, {
     lease,
-    tracker,
+    leaseAnnotations: () => tracker.sharedHistory(),
     watches: [
       watching('the Services', services, (key, ...versions) => (versions.some(concernsUs) ? [key] : [])),
       watching('the EndpointSlices', slices, (_key, ...versions) =>

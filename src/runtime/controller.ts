@@ -3,12 +3,11 @@ import { Election, type LeaseNotes } from '../kube/election.ts';
 import { hasStatus, PlainError } from '../kube/errors.ts';
 import { EventRecorder } from '../kube/events.ts';
 import type { ChangeListener, WatchCache } from '../kube/watch-cache.ts';
-import { NODE_HISTORY, type Named } from '../model/names.ts';
+import type { Named } from '../model/names.ts';
 import { messageOf } from '../model/text.ts';
-import type { ClusterTracker } from './cluster-tracker.ts';
 import type { MetricName } from './metrics.ts';
 import type { Runtime } from './runtime.ts';
-import { REPEAT_AFTER_MS, Standings, type Standing } from './standings.ts';
+import { REPEAT_AFTER_MS, ReportedConditions, type Standing } from './reported-conditions.ts';
 import { WorkQueue } from './work-queue.ts';
 
 /** One spell as the leader. Whatever is remembered in it is forgotten with it. */
@@ -54,9 +53,7 @@ export function watching<Raw extends KubernetesObject, Item>(
 export interface Controller {
   /** Its name is also the source of the controller's Events. */
   lease: Named;
-  leaseAnnotations?: LeaseNotes;
-  /** Its history of the Nodes is published on the Lease. */
-  tracker?: ClusterTracker;
+  leaseAnnotations?: () => LeaseNotes;
   watches: readonly Watch[];
   concurrency: number;
   /** Counts the objects under each of these outcomes and reasons, on the leader. */
@@ -81,7 +78,7 @@ export async function runController(runtime: Runtime, controller: Controller): P
     for (const { what, cache } of watches) runtime.readyWhen(what, () => cache.isSynced);
   await Promise.all(watches.map(({ cache }) => cache.synced(stopping)));
 
-  let leading: { queue: WorkQueue; standings: Standings } | undefined;
+  let leading: { queue: WorkQueue; standings: ReportedConditions } | undefined;
   const countReconcile = metrics.counter('reconciles_total', ['done', 'failed']);
   metrics.gauge('leader', () => Number(leading !== undefined));
   metrics.gauge('queue_depth', () => leading?.queue.depth ?? 0);
@@ -89,7 +86,7 @@ export async function runController(runtime: Runtime, controller: Controller): P
 
   async function lead(signal: AbortSignal): Promise<void> {
     const [queue, events] = [new WorkQueue(signal), new EventRecorder(client, log, lease.name)];
-    const standings = new Standings(events, controller.isQuiet ? undefined : log);
+    const standings = new ReportedConditions(events, controller.isQuiet ? undefined : log);
     leading = { queue, standings };
     signal.addEventListener('abort', () => (leading = undefined), { once: true });
     const term = { signal, queue, events };
@@ -116,9 +113,5 @@ export async function runController(runtime: Runtime, controller: Controller): P
     await queue.idle();
   }
 
-  const annotations = (): LeaseNotes => ({
-    ...controller.leaseAnnotations,
-    [NODE_HISTORY]: controller.tracker?.history.share(Date.now()),
-  });
-  await new Election(client, log, { lease, annotations, lead }).run(stopping);
+  await new Election(client, log, { lease, annotations: controller.leaseAnnotations, lead }).run(stopping);
 }

@@ -2,7 +2,7 @@
 import t from 'tap';
 import { NAMESPACE, webhookPath } from '../../dev/install.js';
 import { until } from '../../dev/processes.js';
-import { DAY_MS, issueCa, issueServing, lifetimeOf } from '../../src/webhook/certs/issue.ts';
+import { DAY_MS, issueCa, issueServing, lifetimeOf } from '../../src/kube-vip/webhook/certs/issue.ts';
 import { startCluster } from '../support/cluster.js';
 import { post, publishedCa, reviewOf } from '../support/https.js';
 import { keepCreating, startReplicaSet } from '../support/replicas.js';

@@ -10,7 +10,7 @@ import {
   parseReservedPorts,
   reservedAmong,
   splitPort,
-} from '../../src/delivery/status/reserved-ports.ts';
+} from '../../src/ports/reserved-ports.ts';
 
 const plane = await startControlPlane();
 t.teardown(() => plane.stop());

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { issueCa, issueServing, lifetimeOf } from '../../src/webhook/certs/issue.ts';
+import { issueCa, issueServing, lifetimeOf } from '../../src/kube-vip/webhook/certs/issue.ts';
 import { aimWebhook, applyManifests, NAMESPACE, nodevip, webhookPath } from '../../dev/install.js';
 import { freePort, until } from '../../dev/processes.js';
 import { startCluster } from '../support/cluster.js';

@@ -2,11 +2,11 @@
 import { loadBalancer, merge, node } from '../../dev/objects.js';
 import { readSettings } from '../../src/cli/settings/setting.ts';
 import { POLICY } from '../../src/cli/settings/tables.ts';
-import { decide } from '../../src/delivery/annotation/decide.ts';
+import { decide } from '../../src/kube-vip/plan/decide.ts';
 import { slimNode } from '../../src/model/node.ts';
-import { NodeView } from '../../src/addresses/supply.ts';
-import { kubeVipGuard } from '../../src/delivery/annotation/guard.ts';
-import { slimAnnotated } from '../../src/delivery/annotation/service.ts';
+import { NodeView } from '../../src/addresses/node-view.ts';
+import { kubeVipGuard } from '../../src/kube-vip/plan/guard.ts';
+import { slimAnnotated } from '../../src/kube-vip/plan/service.ts';
 
 export const policyOf = (flags = {}) => readSettings(POLICY, { flags, env: {} });
 

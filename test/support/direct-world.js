@@ -1,13 +1,13 @@
 // The pure decision of `direct`, with Services in memory.
 import { loadBalancer, merge } from '../../dev/objects.js';
-import { NodeView } from '../../src/addresses/supply.ts';
+import { NodeView } from '../../src/addresses/node-view.ts';
 import { DIRECT } from '../../src/cli/settings/direct.ts';
 import { readSettings } from '../../src/cli/settings/setting.ts';
 import { POLICY } from '../../src/cli/settings/tables.ts';
-import { DirectCluster } from '../../src/delivery/status/cluster.ts';
-import { decideStatus } from '../../src/delivery/status/decide.ts';
-import { statusPatch } from '../../src/delivery/status/patch.ts';
-import { slimDirect } from '../../src/delivery/status/service.ts';
+import { DirectCluster } from '../../src/direct/plan/cluster.ts';
+import { decideStatus } from '../../src/direct/plan/decide.ts';
+import { statusPatch } from '../../src/direct/plan/patch.ts';
+import { slimDirect } from '../../src/direct/plan/service.ts';
 import { slimOf } from './decisions.js';
 import { conditionOf, directPatch, ingressOf } from './direct.js';
 

@@ -19,7 +19,7 @@ const found = (...addresses) => ({
 const selecting = (text) => annotated({ 'nodevip.io/node-selector': text });
 const extra = (text) => annotated({ 'nodevip.io/extra-ips': text });
 const inPool = (pool) => ({ metadata: { labels: { [POOL]: pool } } });
-const narrowing = (more) => ({ families: ['IPv4'], pool: undefined, selector: '', ...more });
+const nodeQuery = (more) => ({ families: ['IPv4'], pool: undefined, selector: '', ...more });
 
 table(
   t,
@@ -78,7 +78,7 @@ t.test('with no address, the obstacle is that of the Node that came closest', as
   });
   for (const [index, [reason]] of closestFirst.entries()) {
     const view = viewOf(Object.fromEntries(closestFirst.slice(index)), policyOf({ notReadyGrace: '1m' }));
-    t.equal(view.select(narrowing({ pool: 'blue', selector: 'zone=x' })).obstacle, reason);
+    t.equal(view.select(nodeQuery({ pool: 'blue', selector: 'zone=x' })).obstacle, reason);
   }
   t.match(create({ a: {} }).messages, [/^no Node gives an address\. Closest cause: NoExternalIP\. \w/]);
   t.strictSame(sweep(create({ a: like() }).after, { nodes: {} }).messages, [
@@ -89,12 +89,12 @@ t.test('with no address, the obstacle is that of the Node that came closest', as
 t.test('a view lasts until the next Node passes its grace', async (t) => {
   const nodes = { gone: { external: [A], notReadyFor: 900 }, b: { external: [B], notReadyFor: 5 }, c: {} };
   const view = viewOf(nodes, policyOf({ notReadyGrace: '10m' }));
-  t.equal(view.select(narrowing()).value, B);
+  t.equal(view.select(nodeQuery()).value, B);
   t.equal(view.expiresAt, view.named('b').notReadySince + 600_000);
   t.equal(viewOf(nodes).expiresAt, Infinity);
 });
 
-t.test('no narrowing gets the remembered answer of another', async (t) => {
+t.test('no nodeQuery gets the remembered answer of another', async (t) => {
   const nodes = {
     a: { external: [A, A6], labels: { zone: 'x', [POOL]: 'blue' } },
     b: { external: [B], internal: [INSIDE], labels: { [POOL]: '-' }, notReadyFor: 5 },
@@ -120,19 +120,19 @@ t.test('no narrowing gets the remembered answer of another', async (t) => {
   for (const order of [answers, answers.toReversed()]) {
     const view = viewOf(nodes, policyOf({ allowInternalIps: 'true' }));
     for (const [asked, value] of order)
-      t.equal(view.select(narrowing(asked)).value, value, JSON.stringify(asked));
+      t.equal(view.select(nodeQuery(asked)).value, value, JSON.stringify(asked));
   }
 });
 
 t.test('a view remembers the answers in use, and not all that it was ever asked', async (t) => {
   const view = viewOf({ a: { external: [A] } });
-  const [common, rare] = [narrowing(), narrowing({ pool: 'rare' })].map((asked) => view.select(asked));
+  const [common, rare] = [nodeQuery(), nodeQuery({ pool: 'rare' })].map((asked) => view.select(asked));
   for (let index = 0; index < 200; index++) {
-    view.select(narrowing({ pool: `p${index}` }));
-    view.select(narrowing());
+    view.select(nodeQuery({ pool: `p${index}` }));
+    view.select(nodeQuery());
   }
-  t.equal(view.select(narrowing()), common);
-  t.not(view.select(narrowing({ pool: 'rare' })), rare);
+  t.equal(view.select(nodeQuery()), common);
+  t.not(view.select(nodeQuery({ pool: 'rare' })), rare);
 });
 
 table(
@@ -143,7 +143,7 @@ table(
       { a: { external: [A], internal: [INSIDE], ...description } },
       policyOf({ allowInternalIps: 'true' }),
     );
-    return view.select(narrowing({ kind })).value;
+    return view.select(nodeQuery({ kind })).value;
   },
   [
     ['external', { external: [] }, ''],

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { ConflictIndex, conflictWarnings } from '../../src/delivery/conflicts.ts';
+import { ConflictIndex, conflictWarnings } from '../../src/ports/conflicts.ts';
 
 t.test('the index finds what a scan of all Services would', async (t) => {
   const change = fc.record({

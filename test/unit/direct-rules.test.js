@@ -1,7 +1,7 @@
 // What `direct` publishes for one Service, and what it says about it.
 import t from 'tap';
-import { slimSlice } from '../../src/delivery/status/endpoints.ts';
-import { parseReservedPorts, reservedAmong } from '../../src/delivery/status/reserved-ports.ts';
+import { slimSlice } from '../../src/direct/plan/endpoints.ts';
+import { parseReservedPorts, reservedAmong } from '../../src/ports/reserved-ports.ts';
 import { simulate } from '../support/direct-world.js';
 import { conditionOf, portsOf } from '../support/direct.js';
 import { table } from '../support/table.js';

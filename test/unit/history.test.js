@@ -4,8 +4,8 @@ import fc from 'fast-check';
 import t from 'tap';
 import { NODE_LABEL } from '../../dev/objects.js';
 import { NodeHistory } from '../../src/addresses/history.ts';
-import { NodeView } from '../../src/addresses/supply.ts';
-import { kubeVipGuard } from '../../src/delivery/annotation/guard.ts';
+import { NodeView } from '../../src/addresses/node-view.ts';
+import { kubeVipGuard } from '../../src/kube-vip/plan/guard.ts';
 import { policyOf, slimOf } from '../support/decisions.js';
 
 const ip = (last) => `203.0.113.${last}`;

@@ -1,8 +1,8 @@
 // Who wrote what, read from a Service's managedFields.
 import t from 'tap';
 import { VALUE } from '../../dev/objects.js';
-import { appliersOf, givingBack, LENT, writerOf } from '../../src/delivery/annotation/managers.ts';
-import { authorsOf } from '../../src/delivery/status/authors.ts';
+import { appliersOf, givingBack, LENT, writerOf } from '../../src/kube-vip/plan/managers.ts';
+import { authorsOf } from '../../src/direct/plan/authors.ts';
 import { table } from '../support/table.js';
 
 const fields = (...path) => path.reduceRight((inner, step) => ({ [step]: inner }), {});

@@ -3,9 +3,9 @@ import t from 'tap';
 import { loadBalancer, VALUE } from '../../dev/objects.js';
 import { readSettings } from '../../src/cli/settings/setting.ts';
 import { POLICY } from '../../src/cli/settings/tables.ts';
-import { slimAnnotated } from '../../src/delivery/annotation/service.ts';
-import { withMistakes } from '../../src/delivery/mistakes.ts';
-import { misspelt } from '../../src/delivery/spelling.ts';
+import { slimAnnotated } from '../../src/kube-vip/plan/service.ts';
+import { withMistakes } from '../../src/kube-vip/plan/mistakes.ts';
+import { misspelt } from '../../src/model/spelling.ts';
 
 const [A, B, V6] = ['203.0.113.1', '203.0.113.2', '2001:db8::1'];
 const policyOf = (flags = {}) => readSettings(POLICY, { flags, env: {} });

@@ -7,9 +7,9 @@ import {
   readRecords,
   recordKey,
   withoutOwn,
-} from '../../src/delivery/annotation/record.ts';
-import { concernsUs } from '../../src/delivery/annotation/scope.ts';
-import { slimAnnotated } from '../../src/delivery/annotation/service.ts';
+} from '../../src/kube-vip/plan/record.ts';
+
+import { concernsUs, slimAnnotated } from '../../src/kube-vip/plan/service.ts';
 import { annotated, ask, create, policyOf, sweep, update } from '../support/decisions.js';
 import { table } from '../support/table.js';
 

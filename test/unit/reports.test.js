@@ -18,9 +18,9 @@ import { checkCronJob } from '../../src/diagnose/status/workloads.ts';
 import { WITH_COMMANDS } from '../../src/diagnose/finding.ts';
 import { REASONS } from '../../src/model/reasons.ts';
 import { slimNode } from '../../src/model/node.ts';
-import { NodeView } from '../../src/addresses/supply.ts';
+import { NodeView } from '../../src/addresses/node-view.ts';
 import { matches, parseSelector } from '../../src/model/selector.ts';
-import { kubeVipGuard } from '../../src/delivery/annotation/guard.ts';
+import { kubeVipGuard } from '../../src/kube-vip/plan/guard.ts';
 import { slimListed } from '../../src/diagnose/snapshot.ts';
 
 const terminal = new Terminal({ columns: 80 });
@@ -46,7 +46,7 @@ function snapshotOf(nodes, services, flags = {}) {
     kubectl: 'kubectl',
     services: services.map((raw) => slimListed(raw, { policy, direct })),
     mode: {},
-    clues: { events: new Map(), underServiceLb: new Set(), liveLeases: new Set() },
+    evidence: { events: new Map(), underServiceLb: new Set(), liveLeases: new Set() },
     nodeMetadata: new Map(),
     cluster: { nodes: view, version: '1', families: ['IPv4'] },
   };

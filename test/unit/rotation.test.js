@@ -1,7 +1,7 @@
 import t from 'tap';
-import { DAY_MS, issueCa, issueServing, lifetimeOf } from '../../src/webhook/certs/issue.ts';
-import { readBundle } from '../../src/webhook/certs/pair.ts';
-import { planBundle, planRenewal } from '../../src/webhook/certs/rotation.ts';
+import { DAY_MS, issueCa, issueServing, lifetimeOf } from '../../src/kube-vip/webhook/certs/issue.ts';
+import { readBundle } from '../../src/kube-vip/webhook/certs/pair.ts';
+import { planBundle, planRenewal } from '../../src/kube-vip/webhook/certs/rotation.ts';
 
 const now = Date.now();
 const [ca, otherCa] = await Promise.all([issueCa(lifetimeOf(900, now)), issueCa(lifetimeOf(900, now))]);

@@ -2,8 +2,8 @@
 // SIMULATION_SEED gives the first seed and SIMULATION_RUNS their number.
 import t from 'tap';
 import { NodeHistory } from '../../src/addresses/history.ts';
-import { ClusterTracker } from '../../src/runtime/cluster-tracker.ts';
-import { Sweeper } from '../../src/sweeper/sweeper.ts';
+import { NodeTracker } from '../../src/reconcile/node-tracker.ts';
+import { Sweeper } from '../../src/kube-vip/sweeper/sweeper.ts';
 import { play } from '../support/simulation/play.js';
 
 const first = Number(process.env.SIMULATION_SEED ?? 1);
@@ -38,16 +38,16 @@ async function finds(t, pattern) {
 }
 
 await t.test('it finds a sweeper that decides on the Nodes as they last settled', async (t) => {
-  const [view, current] = ['view', 'current'].map((name) => ClusterTracker.prototype[name]);
+  const [view, current] = ['view', 'current'].map((name) => NodeTracker.prototype[name]);
   const views = new WeakMap();
   let isReviewing = false;
-  t.capture(ClusterTracker.prototype, 'current', function () {
+  t.capture(NodeTracker.prototype, 'current', function () {
     isReviewing = true;
     const cluster = current.call(this);
     isReviewing = false;
     return cluster;
   });
-  t.capture(ClusterTracker.prototype, 'view', function () {
+  t.capture(NodeTracker.prototype, 'view', function () {
     const newest = view.call(this);
     if (!views.has(this)) {
       views.set(this, newest);

@@ -1,10 +1,10 @@
 // When kube-vip counts as having followed, and when it is nudged.
 import FakeTimers from '@sinonjs/fake-timers';
 import t from 'tap';
-import { announcersOf, missOf } from '../../src/delivery/annotation/uptake.ts';
+import { announcersOf, missOf } from '../../src/kube-vip/plan/announcements.ts';
 import { WorkQueue } from '../../src/runtime/work-queue.ts';
-import { Allowance } from '../../src/sweeper/uptake/allowance.ts';
-import { Progress } from '../../src/sweeper/uptake/progress.ts';
+import { Allowance } from '../../src/kube-vip/nudge/allowance.ts';
+import { Progress } from '../../src/kube-vip/nudge/progress.ts';
 
 const [A, B, C] = ['203.0.113.1', '203.0.113.2', '203.0.113.3'];
 const agent = (name, announced, rest) => ({ name, isReady: true, report: { own: [], announced }, ...rest });

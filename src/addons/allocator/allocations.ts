@@ -3,7 +3,7 @@ import { PlainError } from '../../kube/errors.ts';
 import { keyOf, namedBy, type Named } from '../../model/names.ts';
 import type { Notice } from '../../model/reasons.ts';
 import { quote } from '../../model/text.ts';
-import { Refusal, type AddressApi, type Allocation } from './api.ts';
+import { AddressApiError, type AddressApi, type Allocation } from './api.ts';
 import { addressOf, candidateIds, formatPorts, isBeingReplaced, isLoss, isSupported, LOST } from './plan.ts';
 import type { AllocatedService } from './service.ts';
 
@@ -29,7 +29,7 @@ const isFor = (allocation: Allocation, named: Named): boolean =>
 
 /** The request itself was turned down, so the API holds nothing under its key. */
 const isFinal = (error: unknown): boolean =>
-  error instanceof Refusal &&
+  error instanceof AddressApiError &&
   error.status >= 400 &&
   error.status < 500 &&
   ![401, 403, 404, 405, 408, 429].includes(error.status);

@@ -6,7 +6,7 @@ import type { Notice, Reason } from '../../model/reasons.ts';
 import { quote } from '../../model/text.ts';
 import { attempt, NoticeError } from '../../runtime/attempt.ts';
 import type { Result, Term } from '../../runtime/controller.ts';
-import type { ServiceWriter } from '../../runtime/service-writer.ts';
+import type { ServiceWriter } from '../../reconcile/service-writer.ts';
 import type { Allocations } from './allocations.ts';
 import type { Allocation } from './api.ts';
 import * as plan from './plan.ts';
@@ -23,8 +23,8 @@ export async function unmark(
   const status = plan.statusWithout(service, released);
   const metadata = { annotations: Object.fromEntries(ANNOTATIONS.map((key) => [key, null])) };
   if (plan.hasChangedHands(service))
-    await writer.setStatus(await writer.letGo(service, FINALIZER, { metadata }), status);
-  else await writer.letGo(await writer.setStatus(service, status), FINALIZER, { metadata });
+    await writer.setStatus(await writer.removeFinalizer(service, FINALIZER, { metadata }), status);
+  else await writer.removeFinalizer(await writer.setStatus(service, status), FINALIZER, { metadata });
 }
 
 /** Applies the plan, for one term. */
@@ -57,13 +57,13 @@ export class Allocator {
       if (intent.action === 'warn') warnings.push(intent.warning);
       if (intent.action === 'hold') await this.#hold(service, warnings);
       else if (intent.action === 'release') await this.#release(service);
-      else if (!service.isHeld) this.#allocations.forget(key);
+      else if (!service.hasFinalizer) this.#allocations.forget(key);
     });
   }
 
   async #hold(read: AllocatedService, warnings: Notice[]): Promise<void> {
     const { signal } = this.#term;
-    const service = await this.#writer.hold(read, FINALIZER);
+    const service = await this.#writer.addFinalizer(read, FINALIZER);
     const { allocation, rejections } = await this.#allocations.find(service, signal);
     if (allocation) {
       const edits = plan.annotationEdits(service, allocation);
@@ -83,7 +83,7 @@ export class Allocator {
     const made = await this.#allocations.create(service);
     const recorded = await this.#writer.annotateRegardless(service, plan.annotationEdits(service, made));
     // Otherwise it changed during the POST, and the watch has queued it again.
-    if (recorded.claim === 'Claimed') await this.#publish(recorded, made, warnings);
+    if (recorded.scope === 'Claimed') await this.#publish(recorded, made, warnings);
   }
 
   async #publish(service: AllocatedService, allocation: Allocation, warnings: Notice[]): Promise<void> {

@@ -32,7 +32,7 @@ const REMEDIES: Partial<Record<number, string>> = {
 };
 
 /** The API answered with a status of 300 or more. */
-export class Refusal extends PlainError {
+export class AddressApiError extends PlainError {
   readonly status: number;
   /** It has the API's own form, and so is not from a proxy on the way or another server. */
   readonly isExplained: boolean;
@@ -73,7 +73,8 @@ function fieldsOf(text: string): (name: string) => string {
   }
 }
 
-const isNotFound = (error: unknown): error is Refusal => error instanceof Refusal && error.status === 404;
+const isNotFound = (error: unknown): error is AddressApiError =>
+  error instanceof AddressApiError && error.status === 404;
 
 export class AddressApi {
   readonly #settings: ApiSettings;
@@ -122,7 +123,8 @@ export class AddressApi {
     const { status, text } = await this.#exchange(call, token);
     const field = fieldsOf(text);
     // Some servers quote the request in their errors.
-    if (status >= 300) throw new Refusal(call.method, status, field('error').replaceAll(token, '[token]'));
+    if (status >= 300)
+      throw new AddressApiError(call.method, status, field('error').replaceAll(token, '[token]'));
     return { id: field('id'), ip: field('ip'), namespace: field('namespace'), name: field('name') };
   }
 

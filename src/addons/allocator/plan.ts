@@ -1,5 +1,5 @@
 // What a Service is due, and what to write on it. Pure.
-import { callsForRelease, WHY_NOT_CLAIMED } from '../../delivery/class-claim.ts';
+import { callsForRelease, WHY_NOT_CLAIMED } from '../../model/class-scope.ts';
 import { parseCidr, unusableKind } from '../../model/address.ts';
 import type { Notice } from '../../model/reasons.ts';
 import { differing, lookup, type Edits } from '../../model/string-map.ts';
@@ -70,21 +70,22 @@ export function candidateIds(service: AllocatedService, remembered?: string): st
 
 /** We served it, and a class changes only by way of another type, which we must have missed. */
 export function hasChangedHands(service: AllocatedService): boolean {
-  return service.claim === 'OtherClass' && conditionOf(service) !== undefined;
+  return service.scope === 'OtherClass' && conditionOf(service) !== undefined;
 }
 
 export function intentOf(service: AllocatedService): Intent {
-  const { claim } = service;
-  if (callsForRelease(claim)) return { action: isMarked(service) ? 'release' : 'ignore' };
+  const { scope } = service;
+  if (callsForRelease(scope)) return { action: isMarked(service) ? 'release' : 'ignore' };
   if (hasChangedHands(service)) return { action: 'release' };
-  if (claim !== 'Claimed') {
-    const message = `It keeps its address, but is not looked after: ${WHY_NOT_CLAIMED[claim]}`;
-    return service.isHeld
+  if (scope !== 'Claimed') {
+    const message = `It keeps its address, but is not looked after: ${WHY_NOT_CLAIMED[scope]}`;
+    return service.hasFinalizer
       ? { action: 'warn', warning: { reason: 'NotClaimed', message } }
       : { action: 'ignore' };
   }
   // Without the finalizer, nothing can have been asked for.
-  const warning = service.isHeld || candidateIds(service).length > 0 ? undefined : whyNotAllocatable(service);
+  const warning =
+    service.hasFinalizer || candidateIds(service).length > 0 ? undefined : whyNotAllocatable(service);
   return warning ? { action: 'warn', warning } : { action: 'hold' };
 }
 

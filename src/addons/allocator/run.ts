@@ -1,6 +1,6 @@
 import type { V1Service } from '@kubernetes/client-node';
 import type { Logger } from 'pino';
-import type { ClaimRule } from '../../delivery/class-claim.ts';
+import type { ClaimRule } from '../../model/class-scope.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { listAll } from '../../kube/list.ts';
 import { SERVICES } from '../../kube/paths.ts';
@@ -9,7 +9,7 @@ import { keyOf, type Named } from '../../model/names.ts';
 import { runController, watching } from '../../runtime/controller.ts';
 import { tally } from '../../runtime/metrics.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
-import { ServiceWriter } from '../../runtime/service-writer.ts';
+import { ServiceWriter } from '../../reconcile/service-writer.ts';
 import type { Cleanup } from '../../runtime/stopped-controller.ts';
 import { Allocations } from './allocations.ts';
 import { Allocator, unmark } from './allocator.ts';
@@ -36,7 +36,7 @@ function servicesOfInterest(settings: AllocatorSettings): WatchOptions<V1Service
 }
 
 function stateOf(service: AllocatedService): string {
-  if (service.claim !== 'Claimed') return intentOf(service).action === 'release' ? 'releasing' : 'unclaimed';
+  if (service.scope !== 'Claimed') return intentOf(service).action === 'release' ? 'releasing' : 'unclaimed';
   return conditionOf(service)?.status === 'True' ? 'allocated' : 'pending';
 }
 

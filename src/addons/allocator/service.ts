@@ -1,6 +1,6 @@
 // What the allocator needs of a Service.
 import type { V1Condition, V1Service } from '@kubernetes/client-node';
-import { slimOfClass, type ClaimRule, type ClassService } from '../../delivery/class-claim.ts';
+import { slimOfClass, type ClaimRule, type ClassService } from '../../model/class-scope.ts';
 
 const CLASS = 'nodevip.io/allocator';
 export const FINALIZER = 'lb.kloud.team/finalizer';
@@ -29,5 +29,5 @@ export function conditionOf({ conditions }: AllocatedService): Condition | undef
 
 /** It may have an allocation to give back. */
 export function isMarked(service: AllocatedService): boolean {
-  return service.isHeld || conditionOf(service) !== undefined;
+  return service.hasFinalizer || conditionOf(service) !== undefined;
 }

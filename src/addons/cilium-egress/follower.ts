@@ -126,11 +126,11 @@ export async function followVips(runtime: Runtime, lease: Named, settings: Egres
     const repair = { part: 'the policy', goal: [policy.uid, change], rival: policy.rival };
     await repairs.make(policy.name, repair, () => write(policy, change, signal));
 
-    for (const verdict of plan.verdicts.filter((candidate) => candidate.state === 'moving')) {
-      const message = `Egress from ${verdict.address} in policy ${policy.name} now leaves through ${quote(verdict.host, 253)}`;
+    for (const placement of plan.placements.filter((candidate) => candidate.state === 'moving')) {
+      const message = `Egress from ${placement.address} in policy ${policy.name} now leaves through ${quote(placement.host, 253)}`;
       runtime.log.info({ key: policy.name }, message);
       events.normal(subjectOf(EGRESS_POLICIES, policy), 'Updated', message);
-      for (const service of verdict.services)
+      for (const service of placement.services)
         events.normal(subjectOf(SERVICES, service), 'EgressAssigned', message);
     }
   }
@@ -151,10 +151,10 @@ export async function followVips(runtime: Runtime, lease: Named, settings: Egres
   }
 
   runtime.metrics.gauge('egress_gateways', () => {
-    const verdicts = [...policies.items.values()].flatMap(
-      (policy) => planPolicy(policy, surroundings).verdicts,
+    const placements = [...policies.items.values()].flatMap(
+      (policy) => planPolicy(policy, surroundings).placements,
     );
-    return tally(['placed', 'moving', 'blocked'], verdicts, ({ state }) => state);
+    return tally(['placed', 'moving', 'blocked'], placements, ({ state }) => state);
   });
   await runController(runtime, {
     lease,

@@ -25,7 +25,7 @@ export interface Surroundings {
 }
 
 /** About one gateway whose address belongs to Services that opted in and name a host. */
-export type Verdict = { address: string; services: readonly VipService[] } & (
+export type Placement = { address: string; services: readonly VipService[] } & (
   | { state: 'placed' }
   | { state: 'moving'; host: string; gateway: Gateway }
   | { state: 'blocked'; problem: Notice }
@@ -37,7 +37,7 @@ export interface PolicyChange {
 }
 
 export interface PolicyPlan {
-  verdicts: Verdict[];
+  placements: Placement[];
   /** What the policy should have, if it differs. */
   change?: PolicyChange;
 }
@@ -65,7 +65,7 @@ function pointAt(gateway: Gateway, host: string, { hostLabel, nodes }: Surroundi
   return { ...gateway, nodeSelector };
 }
 
-function judge(gateway: Gateway, surroundings: Surroundings): Verdict | undefined {
+function judge(gateway: Gateway, surroundings: Surroundings): Placement | undefined {
   const address = canonical(gateway.egressIP);
   if (!address) return undefined;
   const services = surroundings
@@ -99,12 +99,14 @@ const REJECTED: Notice = {
 export function planPolicy(policy: EgressPolicy, surroundings: Surroundings): PolicyPlan {
   const { gateways, isList } = policy;
   const judged = gateways.map((gateway) => judge(gateway, surroundings));
-  const verdicts = judged.filter((verdict) => verdict !== undefined);
+  const placements = judged.filter((placement) => placement !== undefined);
   if (gateways.some((gateway) => gateway.egressIP && gateway.interface))
-    return { verdicts: verdicts.map((verdict) => ({ ...verdict, state: 'blocked', problem: REJECTED })) };
+    return {
+      placements: placements.map((placement) => ({ ...placement, state: 'blocked', problem: REJECTED })),
+    };
 
   // Cilium looks for the address on the Node when a policy changes, but not when the address arrives.
-  const announcedAt = verdicts
+  const announcedAt = placements
     .flatMap(({ state, services }) => (state === 'blocked' ? [] : services))
     // A policy with no note may be from an earlier release, and is taken over with no write.
     .filter((service) => policy.announcedAt !== undefined || !surroundings.inherited?.has(service))
@@ -112,13 +114,13 @@ export function planPolicy(policy: EgressPolicy, surroundings: Surroundings): Po
     .sort()
     .at(-1);
   const isNews = announcedAt !== undefined && announcedAt !== policy.announcedAt;
-  if (!isNews && !verdicts.some(({ state }) => state === 'moving')) return { verdicts };
+  if (!isNews && !placements.some(({ state }) => state === 'moving')) return { placements };
   const wanted = gateways.map((gateway, index) => {
-    const verdict = judged[index];
-    return verdict?.state === 'moving' ? verdict.gateway : gateway;
+    const placement = judged[index];
+    return placement?.state === 'moving' ? placement.gateway : gateway;
   });
   const spec = isList ? { egressGateways: wanted } : { egressGateway: wanted[0] };
-  return { verdicts, change: { spec, announcedAt } };
+  return { placements, change: { spec, announcedAt } };
 }
 
 export interface Blockage {
@@ -127,9 +129,9 @@ export interface Blockage {
 }
 
 export function blockagesOf(policy: EgressPolicy, plan: PolicyPlan): Blockage[] {
-  return plan.verdicts.flatMap((verdict) => {
-    if (verdict.state !== 'blocked') return [];
-    const { address, problem } = verdict;
+  return plan.placements.flatMap((placement) => {
+    if (placement.state !== 'blocked') return [];
+    const { address, problem } = placement;
     const message = `Left ${address} in policy ${policy.name} as it is: ${problem.message}`;
     return { address, notice: { reason: problem.reason, message } };
   });

@@ -1,5 +1,5 @@
 import type { KubernetesObject, V1Secret, V1Service } from '@kubernetes/client-node';
-import type { ClaimRule } from '../../delivery/class-claim.ts';
+import type { ClaimRule } from '../../model/class-scope.ts';
 import type { Collection } from '../../kube/list.ts';
 import { SECRETS, SERVICES } from '../../kube/paths.ts';
 import type { WatchCache, WatchOptions } from '../../kube/watch-cache.ts';
@@ -24,7 +24,8 @@ const API_SERVICE = 'default/kubernetes';
 export function servicesOfInterest(settings: Settings): WatchOptions<V1Service, ProxiedService> {
   const slim = (raw: V1Service): ProxiedService | undefined => {
     const service = slimProxied(raw, settings);
-    const matters = service.claim !== 'NotLoadBalancer' || service.isHeld || keyOf(service) === API_SERVICE;
+    const matters =
+      service.scope !== 'NotLoadBalancer' || service.hasFinalizer || keyOf(service) === API_SERVICE;
     return matters ? service : undefined;
   };
   return { resource: SERVICES, slim, timeoutSeconds: settings.serviceWatchTimeout };

@@ -31,7 +31,7 @@ export async function runProxies(runtime: Runtime, settings: Settings): Promise<
   runtime.metrics.gauge('tailscale_proxies', () => (leading?.aborted === false ? countProxies() : []));
   await runController(runtime, {
     lease: leaseOf(settings),
-    leaseAnnotations: { [PROXY_NAMESPACE]: settings.proxyNamespace },
+    leaseAnnotations: () => ({ [PROXY_NAMESPACE]: settings.proxyNamespace }),
     watches: caches.watches,
     concurrency: 8,
     lead(term) {
@@ -53,7 +53,7 @@ async function findHoldings(client: KubeClient, settings: Settings): Promise<str
     );
 
   const { items } = await listAll(client, servicesOfInterest(settings));
-  const keys = new Set([...items.values()].filter(({ isHeld }) => isHeld).map(keyOf));
+  const keys = new Set([...items.values()].filter(({ hasFinalizer }) => hasFinalizer).map(keyOf));
   for (const kind of CREATION_ORDER) {
     const children = await listAll(client, childrenOfKind(kind, settings.proxyNamespace));
     for (const { name, owner } of children.items.values())

@@ -1,7 +1,7 @@
 // What to do about a Service and its proxy. Pure: reconciler.ts carries it out.
 import { isDeepStrictEqual } from 'node:util';
 import type { V1LoadBalancerIngress } from '@kubernetes/client-node';
-import { callsForRelease } from '../../delivery/class-claim.ts';
+import { callsForRelease } from '../../model/class-scope.ts';
 import { lookup, type StringMap } from '../../model/string-map.ts';
 import { splitList } from '../../model/text.ts';
 import type { Child, Content } from './children.ts';
@@ -14,14 +14,14 @@ export function planService(
   service: ProxiedService | undefined,
   proxy: Proxy,
 ): 'provide' | 'release' | 'leave' {
-  if (!service || callsForRelease(service.claim)) return 'release';
+  if (!service || callsForRelease(service.scope)) return 'release';
   // A proxy that exists outlasts its last TCP port, and so keeps its address.
-  if (service.claim === 'Claimed' && (service.isHeld || tcpPorts(service).length > 0)) return 'provide';
+  if (service.scope === 'Claimed' && (service.hasFinalizer || tcpPorts(service).length > 0)) return 'provide';
   if (Object.keys(proxy).length === 0) return 'leave';
   // A class changes only by way of a deletion or another type, which we must have missed.
-  if (service.claim === 'OtherClass') return 'release';
+  if (service.scope === 'OtherClass') return 'release';
   // Otherwise the proxy is that of an earlier Service of this name.
-  return service.isHeld || forwardsTo(proxy, service) ? 'leave' : 'release';
+  return service.hasFinalizer || forwardsTo(proxy, service) ? 'leave' : 'release';
 }
 
 /** Before 1.34 the API server adds a null `creationTimestamp` to a pod template. */
@@ -64,8 +64,8 @@ export function isPublished(service: ProxiedService, ingress: readonly V1LoadBal
 
 /** The status without our part, or undefined if we have none in it. */
 export function planWithdrawal(service: ProxiedService): V1LoadBalancerIngress[] | undefined {
-  const { published: ingress, claim } = service;
-  if (!service.isHeld || claim === 'OtherClass') return undefined;
+  const { published: ingress, scope } = service;
+  if (!service.hasFinalizer || scope === 'OtherClass') return undefined;
   const others = ingress.filter(({ ip }) => !tailnetAddress(ip));
   return others.length < ingress.length ? others : undefined;
 }

@@ -1,7 +1,7 @@
 // Carries the plan out for one Service at a time. It never waits for a proxy: the caches tell when one has logged in.
 import type { KubernetesObject, V1LoadBalancerIngress } from '@kubernetes/client-node';
 import type { Logger } from 'pino';
-import { callsForRelease } from '../../delivery/class-claim.ts';
+import { callsForRelease } from '../../model/class-scope.ts';
 import { subjectOf } from '../../kube/events.ts';
 import { SERVICES } from '../../kube/paths.ts';
 import { digest } from '../../model/digest.ts';
@@ -47,7 +47,7 @@ export class Reconciler {
     const proxy: Proxy = Object.fromEntries(
       this.#caches.ownChildren(key).map((child) => [child.kind, child]),
     );
-    if (!service?.isHeld && Object.keys(proxy).length === 0) this.#removed.delete(key);
+    if (!service?.hasFinalizer && Object.keys(proxy).length === 0) this.#removed.delete(key);
     if (!service) {
       this.#memories.delete(key);
       this.#writer.repairs.forget(key);
@@ -59,7 +59,8 @@ export class Reconciler {
       warnings.push(...warningsFor(service, proxy, { proxyNamespace, authKey: this.#caches.authKey }));
       const plan = planService(service, proxy);
       if (plan === 'release') await this.#release(key, service, proxy);
-      if (plan === 'provide') await this.#provide(key, await this.#writer.hold(service, FINALIZER), proxy);
+      if (plan === 'provide')
+        await this.#provide(key, await this.#writer.addFinalizer(service, FINALIZER), proxy);
     });
   }
 
@@ -130,20 +131,20 @@ export class Reconciler {
   }
 
   async #release(key: string, cached: ProxiedService | undefined, proxy: Proxy): Promise<void> {
-    const holdings = [...(cached?.isHeld ? [cached] : []), ...Object.values(proxy)];
+    const holdings = [...(cached?.hasFinalizer ? [cached] : []), ...Object.values(proxy)];
     const hasOwn = holdings.some(({ uid }) => !this.#removed.get(key)?.has(uid));
     if (!hasOwn && this.#caches.predecessors(key).length === 0) return;
     // A device's identity cannot be brought back, so a cache's word is not enough.
     const service = await this.#writer.read(key);
     if (planService(service, proxy) !== 'release') return;
-    if (!service || callsForRelease(service.claim)) await this.#removePredecessors(key);
+    if (!service || callsForRelease(service.scope)) await this.#removePredecessors(key);
     if (!hasOwn) return;
     await this.#writer.release(namedBy(key), service);
-    const gone = service && service.claim !== 'Deleting' ? Object.values(proxy) : holdings;
+    const gone = service && service.scope !== 'Deleting' ? Object.values(proxy) : holdings;
     this.#removed.set(key, new Set(gone.map(({ uid }) => uid)));
     this.#log.info({ key }, 'Removed the proxy');
     const message = 'Removed the proxy: this is no longer a LoadBalancer';
-    if (service?.claim === 'NotLoadBalancer' && service.isHeld)
+    if (service?.scope === 'NotLoadBalancer' && service.hasFinalizer)
       this.#term.events.normal(subjectOf(SERVICES, service), 'ProxyRemoved', message);
   }
 

@@ -1,5 +1,5 @@
 import type { V1Service } from '@kubernetes/client-node';
-import { slimOfClass, type ClaimRule, type ClassService } from '../../delivery/class-claim.ts';
+import { slimOfClass, type ClaimRule, type ClassService } from '../../model/class-scope.ts';
 import { CLASS, FINALIZER } from './naming.ts';
 
 /** What the plan needs of a Service. */

@@ -1,5 +1,5 @@
 // What is wrong with a Service or its proxy, for Events. Pure.
-import { callsForRelease, WHY_NOT_CLAIMED } from '../../delivery/class-claim.ts';
+import { callsForRelease, WHY_NOT_CLAIMED } from '../../model/class-scope.ts';
 import type { Notice } from '../../model/reasons.ts';
 import { shorten } from '../../model/text.ts';
 import { AUTH_KEY, proxyName } from './naming.ts';
@@ -52,12 +52,12 @@ function* aboutProxy(service: ProxiedService, proxy: Proxy, namespace: string): 
 }
 
 export function warningsFor(service: ProxiedService, proxy: Proxy, surroundings: Surroundings): Notice[] {
-  const { claim } = service;
-  if (callsForRelease(claim)) return [];
+  const { scope } = service;
+  if (callsForRelease(scope)) return [];
   const plan = planService(service, proxy);
-  if (claim !== 'Claimed') {
-    const message = `The proxy is kept as it is but no longer updated, because ${WHY_NOT_CLAIMED[claim]}`;
-    return service.isHeld && plan === 'leave' ? [{ reason: 'NotClaimed', message }] : [];
+  if (scope !== 'Claimed') {
+    const message = `The proxy is kept as it is but no longer updated, because ${WHY_NOT_CLAIMED[scope]}`;
+    return service.hasFinalizer && plan === 'leave' ? [{ reason: 'NotClaimed', message }] : [];
   }
   if (plan !== 'provide') return [...aboutSpec(service)];
   return [

@@ -6,7 +6,7 @@ import { pathOf } from '../../kube/paths.ts';
 import type { WatchCache } from '../../kube/watch-cache.ts';
 import type { Named } from '../../model/names.ts';
 import type { StringMap } from '../../model/string-map.ts';
-import { ServiceWriter } from '../../runtime/service-writer.ts';
+import { ServiceWriter } from '../../reconcile/service-writer.ts';
 import type { Settings } from './caches.ts';
 import { CREATION_ORDER, KINDS, type Child, type Content, type Kind } from './children.ts';
 import { FINALIZER, proxyName } from './naming.ts';
@@ -70,13 +70,15 @@ export class Writer extends ServiceWriter<ProxiedService> {
     const ingress = service && planWithdrawal(service);
     if (service && ingress) service = await this.setStatus(service, { loadBalancer: { ingress } });
     // There only the proxy tells that the finalizer is stale, so the proxy must outlast it.
-    if (service?.claim === 'OtherClass') service = await this.#unmark(service);
+    if (service?.scope === 'OtherClass') service = await this.#unmark(service);
     for (const kind of CREATION_ORDER.toReversed()) await this.deleteChild(kind, proxyName(named));
     if (service) await this.#unmark(service);
   }
 
   async #unmark(service: ProxiedService): Promise<ProxiedService> {
-    return service.isHeld ? this.letGo(service, FINALIZER, planExternalIps(service, [])) : service;
+    return service.hasFinalizer
+      ? this.removeFinalizer(service, FINALIZER, planExternalIps(service, []))
+      : service;
   }
 
   #path(kind: Kind, name?: string): string {

@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { issueCa, issueServing, lifetimeOf } from '../../webhook/certs/issue.ts';
-import { readPairFiles } from '../../webhook/certs/mounted.ts';
-import type { Pair } from '../../webhook/certs/pair.ts';
-import { CA_DAYS, SERVING_DAYS } from '../../webhook/certs/rotation.ts';
+import { issueCa, issueServing, lifetimeOf } from '../../kube-vip/webhook/certs/issue.ts';
+import { readPairFiles } from '../../kube-vip/webhook/certs/mounted.ts';
+import type { Pair } from '../../kube-vip/webhook/certs/pair.ts';
+import { CA_DAYS, SERVING_DAYS } from '../../kube-vip/webhook/certs/rotation.ts';
 import { messageOf, printable } from '../../model/text.ts';
 import { PlainError } from '../../kube/errors.ts';
 import type { Command } from '../command.ts';

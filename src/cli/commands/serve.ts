@@ -1,21 +1,21 @@
 import manifest from '../../../package.json' with { type: 'json' };
-import { kubeVipGuard } from '../../delivery/annotation/guard.ts';
-import { ConflictIndex } from '../../delivery/conflicts.ts';
+import { kubeVipGuard } from '../../kube-vip/plan/guard.ts';
+import { ConflictIndex } from '../../ports/conflicts.ts';
 import { aborted, pause } from '../../kube/retry.ts';
 import { installOf, leaseOf, policyDigest } from '../../model/policy.ts';
 import { messageOf } from '../../model/text.ts';
-import { ClusterTracker } from '../../runtime/cluster-tracker.ts';
+import { NodeTracker } from '../../reconcile/node-tracker.ts';
 import { listen } from '../../runtime/listen.ts';
-import { NamespaceBudget } from '../../runtime/namespace-budget.ts';
+import { NamespaceBudget } from '../../reconcile/namespace-budget.ts';
 import { Runtime } from '../../runtime/runtime.ts';
-import { sweepContinuously } from '../../sweeper/continuous.ts';
-import { trackServices } from '../../sweeper/stored-service.ts';
-import { followClientCa, followPair } from '../../webhook/certs/mounted.ts';
-import { manageCertificates } from '../../webhook/certs/self-managed.ts';
-import { CertificateSupply } from '../../webhook/certs/supply.ts';
-import { createHandler, type Handler } from '../../webhook/handler.ts';
-import { reportOverruled } from '../../webhook/overruled.ts';
-import { buildWebhookServer } from '../../webhook/server.ts';
+import { sweepContinuously } from '../../kube-vip/sweeper/continuous.ts';
+import { trackServices } from '../../kube-vip/sweeper/stored-service.ts';
+import { followClientCa, followPair } from '../../kube-vip/webhook/certs/mounted.ts';
+import { manageCertificates } from '../../kube-vip/webhook/certs/self-managed.ts';
+import { CertificateSupply } from '../../kube-vip/webhook/certs/supply.ts';
+import { createHandler, type Handler } from '../../kube-vip/webhook/handler.ts';
+import { reportOverruled } from '../../kube-vip/webhook/overruled.ts';
+import { buildWebhookServer } from '../../kube-vip/webhook/server.ts';
 import type { Command } from '../command.ts';
 import { connect } from '../connect.ts';
 import * as kinds from '../settings/kinds.ts';
@@ -94,7 +94,7 @@ export function followCluster(
 ): { handle: Handler; sweeping: Promise<void> } {
   const { log, stopping } = runtime;
   const { nodeWatchTimeout, serviceWatchTimeout, noSweep, noNudge, settle } = settings;
-  const tracker = new ClusterTracker(runtime, settings, nodeWatchTimeout, {
+  const tracker = new NodeTracker(runtime, settings, nodeWatchTimeout, {
     guardOf: kubeVipGuard,
     lease: leaseOf(settings),
   });

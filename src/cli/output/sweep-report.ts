@@ -1,5 +1,5 @@
 import { count, printable } from '../../model/text.ts';
-import type { SweptService } from '../../sweeper/one-pass.ts';
+import type { SweptService } from '../../kube-vip/sweeper/one-pass.ts';
 import { serviceName } from './print.ts';
 import type { Terminal } from './terminal.ts';
 

@@ -1,5 +1,5 @@
-import { ADDRESS_KINDS } from '../../delivery/status/policy.ts';
-import { DEFAULT_RESERVED_PORTS, parseReservedPorts } from '../../delivery/status/reserved-ports.ts';
+import { ADDRESS_KINDS } from '../../direct/plan/policy.ts';
+import { DEFAULT_RESERVED_PORTS, parseReservedPorts } from '../../ports/reserved-ports.ts';
 import * as kinds from './kinds.ts';
 import type { Table } from './setting.ts';
 import { CLASS_CLAIM } from './tables.ts';

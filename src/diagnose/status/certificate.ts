@@ -1,8 +1,8 @@
 // Judges the caBundle and the serving certificate as the API server would, which says nothing when it distrusts them.
 import type { X509Certificate } from 'node:crypto';
 import type { V1Secret } from '@kubernetes/client-node';
-import { covers, isSignedBy, readBundle, validity } from '../../webhook/certs/pair.ts';
-import type { Registration } from '../../webhook/certs/store.ts';
+import { covers, isSignedBy, readBundle, validity } from '../../kube-vip/webhook/certs/pair.ts';
+import type { Registration } from '../../kube-vip/webhook/certs/store.ts';
 import { keyOf, type Named } from '../../model/names.ts';
 import { SECRETS } from '../../kube/paths.ts';
 import type { Access } from '../access.ts';

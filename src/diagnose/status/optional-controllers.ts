@@ -1,5 +1,5 @@
 // The controllers that a chart value turns on. Each is a Deployment and a Lease named after the install.
-import { CLASS_OWNERS } from '../../delivery/spelling.ts';
+import { CLASS_OWNERS } from '../../model/spelling.ts';
 import { keyOf } from '../../model/names.ts';
 import type { Policy } from '../../model/policy.ts';
 import type { Access } from '../access.ts';

@@ -1,7 +1,7 @@
 // The Services' part of `status`.
-import { whyOutOfScope } from '../../delivery/annotation/scope.ts';
-import { valueOf } from '../../delivery/annotation/service.ts';
-import { isForKubeVip } from '../../delivery/annotation/uptake.ts';
+import { whyOutOfScope } from '../../model/scope.ts';
+import { valueOf } from '../../kube-vip/plan/service.ts';
+import { isForKubeVip } from '../../kube-vip/plan/announcements.ts';
 import type { Reason } from '../../model/reasons.ts';
 import { ADDRESS_REASONS } from '../../model/reasons/addresses.ts';
 import { assess } from '../assess.ts';
@@ -66,7 +66,7 @@ export function surveyServices(
     const value = valueOf(service, policy);
     return value && !whyOutOfScope(service, policy) ? { service, value } : [];
   });
-  const leases = leaseFindings(isForKubeVip(policy) ? announced : [], snapshot.clues.liveLeases);
+  const leases = leaseFindings(isForKubeVip(policy) ? announced : [], snapshot.evidence.liveLeases);
 
   const reported = assessments
     .filter(({ service }) => isAsked(service))

@@ -3,13 +3,13 @@ import type { V1MutatingWebhook, V1MutatingWebhookConfiguration } from '@kuberne
 import { WEBHOOK_CONFIGURATIONS } from '../../kube/paths.ts';
 import { keyOf, WEBHOOK_ENTRY } from '../../model/names.ts';
 import { formatSelector, fromLabelSelector } from '../../model/selector.ts';
-import { registrationOf } from '../../webhook/certs/store.ts';
+import { registrationOf } from '../../kube-vip/webhook/certs/store.ts';
 import type { Access } from '../access.ts';
 import { isProblem, problem } from '../finding.ts';
 import type { Snapshot } from '../snapshot.ts';
 import { checkCaBundle, checkCertificate, readServed } from './certificate.ts';
 import { judged, unknown, type Check, type Workload } from './check.ts';
-import { NAMESPACE_NAME, probeWebhook, watchedNamespaces, type Probe } from './probe.ts';
+import { NAMESPACE_NAME, probeWebhook, watchedNamespaces, type Probe } from './webhook-probe.ts';
 import { leaderOf, readyReplicas, startCommand } from './workloads.ts';
 
 export interface WebhookQuestion {

@@ -5,7 +5,7 @@ import { command, followCluster } from '../../../src/cli/commands/serve.ts';
 import { readSettings } from '../../../src/cli/settings/setting.ts';
 import { EventRecorder } from '../../../src/kube/events.ts';
 import { Runtime } from '../../../src/runtime/runtime.ts';
-import { sweepOnce } from '../../../src/sweeper/one-pass.ts';
+import { sweepOnce } from '../../../src/kube-vip/sweeper/one-pass.ts';
 import { Judge } from './judge.js';
 import { Link } from './link.js';
 import { Store } from './store.js';

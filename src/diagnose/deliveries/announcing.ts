@@ -1,0 +1,167 @@
+// What kube-vip makes of a Service, and the likely cause where that is not what the annotation says.
+import { candidatesOf } from '../../addresses/inputs.ts';
+import { whyOutOfScope } from '../../model/scope.ts';
+import { valueOf } from '../../kube-vip/plan/service.ts';
+import { isForKubeVip, missOf, type Announcers } from '../../kube-vip/plan/announcements.ts';
+import { hasLeaseAndLocalPolicy, IGNORE, isIgnored } from '../../kube-vip/plan/mistakes.ts';
+import { keyOf } from '../../model/names.ts';
+import type { Policy } from '../../model/policy.ts';
+import { REASONS, type Reason } from '../../model/reasons.ts';
+import { fitList, LIST_ROOM, splitList } from '../../model/text.ts';
+import { shellWord } from '../access.ts';
+import { note, objectOf, problem, type Finding } from '../finding.ts';
+import { commandOn, targetOf } from '../remedies.ts';
+import type { ListedService, Snapshot } from '../snapshot.ts';
+
+export const SERVICE_LB_OFF = 'Start every k3s server with --disable=servicelb.';
+
+function lacksEndpoints(service: ListedService, { evidence: { withEndpoints } }: Snapshot): boolean {
+  return withEndpoints !== undefined && !withEndpoints.has(keyOf(service));
+}
+
+/** A note, since a workload may be scaled to zero on purpose. Without a selector, someone else writes the endpoints. */
+export function endpointFindings(service: ListedService, snapshot: Snapshot): Finding[] {
+  if (!service.hasSelector || !lacksEndpoints(service, snapshot)) return [];
+  return [note('NoEndpoints', objectOf(service), 'no ready pod matches its selector')];
+}
+
+interface Cause {
+  /** Completes "probably because ...". */
+  text: string;
+  remedy: string | undefined;
+}
+
+function likelyCause(service: ListedService, snapshot: Snapshot): Cause | undefined {
+  const of = (reason: Reason, text: string): Cause => ({ text, remedy: REASONS[reason].remedy });
+  if (snapshot.evidence.underServiceLb.has(keyOf(service)))
+    return { text: "k3s's ServiceLB is still on, and writes the status too", remedy: SERVICE_LB_OFF };
+  if (isIgnored(service)) return of('IgnoredByKubeVip', `it has ${IGNORE}`);
+  if (hasLeaseAndLocalPolicy(service))
+    return of('LeaseWithLocalPolicy', 'it has a lease name and the policy Local');
+  if (lacksEndpoints(service, snapshot) && !service.needsNoEndpoints)
+    return of('NoEndpoints', 'it has no ready endpoint, and kube-vip waits for one');
+  return undefined;
+}
+
+/** For a Service whose stored value is the wanted one. */
+export function missFindings(
+  service: ListedService,
+  value: string,
+  snapshot: Snapshot,
+  announcers: Announcers,
+): Finding[] {
+  const miss = missOf(service, value, announcers);
+  if (!miss) return [];
+  const finding = problem(miss.reason, objectOf(service), miss.message);
+  const cause = miss.reason === 'AddressDuplicated' ? undefined : likelyCause(service, snapshot);
+  return [
+    cause
+      ? {
+          ...finding,
+          message: `probably because ${cause.text}: ${miss.message}`,
+          remedy: cause.remedy ?? null,
+        }
+      : finding,
+  ];
+}
+
+export interface NodeAddresses {
+  /** The names of the Nodes, by address. */
+  internal: ReadonlyMap<string, string>;
+  external: ReadonlyMap<string, string>;
+  /** The InternalIPs that, by the Node's own agent, kube-vip put there. */
+  borrowed: ReadonlySet<string>;
+}
+
+export function nodeAddressesOf({ cluster }: Snapshot): NodeAddresses {
+  const nodes = cluster?.nodes.nodes ?? [];
+  const index = (field: 'internalIps' | 'externalIps'): Map<string, string> =>
+    new Map(nodes.flatMap((node) => node[field].map((address) => [address, node.name])));
+  const borrowed = nodes.flatMap(({ internalIps, report }) =>
+    internalIps.filter((text) => report?.announced.includes(text)),
+  );
+  return { internal: index('internalIps'), external: index('externalIps'), borrowed: new Set(borrowed) };
+}
+
+function isKubeVips(service: ListedService, { policy, mode }: Snapshot): boolean {
+  const { type, loadBalancerClass = policy.loadBalancerClass } = service;
+  const isInUse = isForKubeVip(policy) && !mode.noWebhook;
+  return (
+    isInUse &&
+    type === 'LoadBalancer' &&
+    loadBalancerClass === policy.loadBalancerClass &&
+    !isIgnored(service)
+  );
+}
+
+/** A kubelet with no --node-ip may report any address of its interface, among them one that kube-vip put there. */
+function isLoop(
+  service: ListedService,
+  address: string,
+  { internal, external, borrowed }: NodeAddresses,
+  policy: Policy,
+): boolean {
+  if (borrowed.has(address)) return true;
+  const isMeant = external.has(address) || candidatesOf(service, policy).some(({ text }) => text === address);
+  return isMeant && service.records.length > 0 && service.vipHost === internal.get(address);
+}
+
+/** For any Service, opted in or not: without its annotation, kube-vip announces what it finds in the status. */
+export function internalIpFindings(
+  service: ListedService,
+  snapshot: Snapshot,
+  addresses: NodeAddresses,
+): Finding[] {
+  const { policy, kubectl, evidence } = snapshot;
+  const found = service.ingress.filter((address) => addresses.internal.has(address));
+  if (found.length === 0 || policy.allowInternalIps || !isKubeVips(service, snapshot)) return [];
+  const loop = found.find((address) => isLoop(service, address, addresses, policy));
+  if (loop) {
+    const message = `it announces ${loop} for ${keyOf(service)}, and reports that as its InternalIP`;
+    return [problem('AnnouncedAsInternalIP', `Node ${addresses.internal.get(loop)}`, message)];
+  }
+  // UnsafeValue or Stale speaks of those that are there on our word.
+  const listed = splitList(valueOf(service, policy) ?? '');
+  if (!whyOutOfScope(service, policy) && found.every((address) => listed.includes(address))) return [];
+  const isStillOn = evidence.underServiceLb.has(keyOf(service));
+  const message = `status.loadBalancer has ${fitList(found, LIST_ROOM)}${isStillOn ? ', and ServiceLB is still on' : ''}`;
+  const target = targetOf(service);
+  const clear = [
+    '--subresource=status',
+    '--type=merge',
+    '-p',
+    shellWord('{"status":{"loadBalancer":{"ingress":null}}}'),
+  ];
+  if (!isStillOn)
+    return [
+      problem('InternalIPInStatus', objectOf(service), message, [
+        commandOn(kubectl, target, 'patch', ...clear),
+      ]),
+    ];
+  // ServiceLB would only write them again.
+  if (!whyOutOfScope(service, policy))
+    return [{ ...problem('InternalIPInStatus', objectOf(service), message), remedy: SERVICE_LB_OFF }];
+  const ignore = commandOn(kubectl, target, 'annotate', '--overwrite', `${IGNORE}=true`);
+  const remedy = `${SERVICE_LB_OFF} If it should go on serving this Service, keep kube-vip away from it.`;
+  return [{ ...problem('InternalIPInStatus', objectOf(service), message, [ignore]), remedy }];
+}
+
+/** kube-vip goes on with the status when the annotation goes, so a removed value shows nowhere else. `scope` says why. */
+export function removalFindings(
+  service: ListedService,
+  scope: readonly Finding[],
+  snapshot: Snapshot,
+  { external }: NodeAddresses,
+): Finding[] {
+  const { policy, evidence } = snapshot;
+  if (scope.length === 0 || service.type !== 'LoadBalancer' || valueOf(service, policy) !== undefined)
+    return [];
+  const wasSwept = evidence.events.get(service.uid ?? '')?.some(({ reason }) => reason === 'ValueRemoved');
+  const isLeft = service.vipHost !== undefined && service.ingress.some((address) => external.has(address));
+  if (!isLeft && !wasSwept) return [];
+  const why = `its value was removed, because ${scope.map(({ message }) => message).join('; ')}`;
+  const commands = scope.flatMap((finding) => finding.commands);
+  if (service.ingress.length === 0) return [note('NoLongerManaged', objectOf(service), why, commands)];
+  const message = `${why}. The status still has ${fitList(service.ingress, LIST_ROOM)}`;
+  return [problem('NoLongerManaged', objectOf(service), message, commands)];
+}

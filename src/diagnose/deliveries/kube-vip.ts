@@ -1,0 +1,146 @@
+// What the webhook and the sweeper make of a Service.
+import { exceededLimit } from '../../addresses/limits.ts';
+import { inputsOf } from '../../addresses/inputs.ts';
+import { decide, type Decision } from '../../kube-vip/plan/decide.ts';
+import { whyOutOfScope } from '../../model/scope.ts';
+import { valueOf } from '../../kube-vip/plan/service.ts';
+import { announcersOf, type Announcers } from '../../kube-vip/plan/announcements.ts';
+import { CLASS_OWNERS } from '../../model/spelling.ts';
+import { OUR_PREFIX } from '../../model/names.ts';
+import type { Reason } from '../../model/reasons.ts';
+import type { Service } from '../../model/service.ts';
+import { difference, quote, splitList } from '../../model/text.ts';
+import { nameOf, withClosestRemedy, type Assessment, type Subject } from '../assessment.ts';
+import {
+  endpointFindings,
+  internalIpFindings,
+  missFindings,
+  nodeAddressesOf,
+  removalFindings,
+  type NodeAddresses,
+} from './announcing.ts';
+import { Clashes } from './clashes.ts';
+import { driftFindings } from './drift.ts';
+import { objectOf, problem, type Finding } from '../finding.ts';
+import { findingOf, spellingFindings } from '../remedies.ts';
+import { scopeFindings } from './opt-in.ts';
+import type { ListedService, Snapshot } from '../snapshot.ts';
+import { withSweep } from '../sweep-advice.ts';
+
+/** What is worked out once for all Services. */
+interface Context extends Snapshot {
+  clashes: Clashes;
+  announcers: Announcers;
+  addresses: NodeAddresses;
+}
+
+/** A hold never empties a value, so what is reported as left out may still be announced. */
+function keptFindings(service: Service, { reason, list, value = '' }: Decision): Finding[] {
+  if (reason !== 'Held' || list?.value !== '') return [];
+  const message = `nothing usable is left, so the value stays as it is: ${quote(value, 100)}`;
+  return [problem('Held', objectOf(service), message)];
+}
+
+/** Opting in must not take another Service's traffic unannounced. */
+function withOptInClash(
+  scope: Finding[],
+  service: ListedService,
+  { policy, cluster, clashes }: Context,
+): Finding[] {
+  const last = scope.findLast(({ commands }) => commands.length > 0);
+  if (!last || !cluster || exceededLimit(service)) return scope;
+  const { value } = cluster.nodes.select(inputsOf(service, service, policy, cluster.families).nodeQuery);
+  const [clash] = value ? clashes.of(service, value) : [];
+  const warned = { ...last, message: `${last.message}. Change its port first: ${clash}` };
+  return clash ? scope.map((finding) => (finding === last ? warned : finding)) : scope;
+}
+
+/** Only of a stored Service: what has become of its value. */
+function outcomeFindings(service: ListedService, { value, list }: Decision, context: Context): Finding[] {
+  const { policy, announcers, addresses } = context;
+  const stored = valueOf(service, policy);
+  const drift =
+    stored === value
+      ? undefined
+      : `the stored value ${difference(splitList(stored ?? ''), splitList(value ?? ''))}`;
+  const findings = [
+    ...internalIpFindings(service, context, addresses),
+    ...driftFindings(service, drift, context),
+  ];
+  // external-dns reads the annotation and writes no status.
+  if (drift || !list || !stored || policy.annotationKey.startsWith('external-dns.')) return findings;
+  const misses = missFindings(service, stored, context, announcers);
+  return [...findings, ...(misses.length > 0 ? misses : endpointFindings(service, context))];
+}
+
+function findingsOf({ service, stored }: Subject, decision: Decision, context: Context): Finding[] {
+  const { kubectl, clashes } = context;
+  const { reason, value, list } = decision;
+  const isFromFile = service !== stored;
+  const scope = reason === 'Deleting' ? [] : scopeFindings(service, context);
+  // Of a stored Service nothing has been replaced yet, and `Stale` says what would be. Spellings come with commands.
+  const passedOver: Reason[] = [
+    'NotSynced',
+    'UnknownKey',
+    'UnknownClass',
+    ...(isFromFile ? [] : (['ValueReplaced'] as const)),
+  ];
+  const warnings = decision.warnings.filter((warning) => !passedOver.includes(warning.reason));
+  const findings = [
+    ...spellingFindings(service, context),
+    ...warnings.map((warning) => findingOf(warning, service, value ?? '', kubectl)),
+    ...keptFindings(service, decision),
+    ...clashes
+      .of(service, list || reason === 'NotSynced' ? value : undefined)
+      .map((message) => problem('PortConflict', objectOf(service), message)),
+  ];
+  // The remedy for a file is to edit it.
+  if (isFromFile) return [...scope, ...findings].map((finding) => ({ ...finding, commands: [] }));
+  return [
+    ...scopeAdvice(service, scope, context),
+    ...findings,
+    ...outcomeFindings(service, decision, context),
+  ].map((finding) => withSweep(finding, context, service));
+}
+
+function scopeAdvice(service: ListedService, scope: Finding[], context: Context): Finding[] {
+  if (!whyOutOfScope(service, context.policy)) return scope;
+  const optIn = withOptInClash(scope, service, context);
+  const removal = removalFindings(service, optIn, context, context.addresses);
+  return removal.length > 0 ? removal : optIn;
+}
+
+/** As the sweeper decides, since that is where a value ends up even if the webhook first keeps an older one. */
+export function assessAnnotated(subjects: readonly Subject[], snapshot: Snapshot): Assessment[] {
+  const { policy, cluster, services } = snapshot;
+  const decisions = new Map(
+    subjects.map((subject) => [subject, decide({ ...subject, policy, cluster, followsNodes: true })]),
+  );
+  const ours = services.filter((service) => !whyOutOfScope(service, policy));
+  const wanted = new Map(ours.map((service) => [service, valueOf(service, policy) ?? '']));
+  for (const [{ service }, { list, value = '' }] of decisions) if (list) wanted.set(service, value);
+  const context = {
+    ...snapshot,
+    clashes: new Clashes(snapshot, wanted),
+    announcers: announcersOf(cluster?.nodes.nodes ?? []),
+    addresses: nodeAddressesOf(snapshot),
+  };
+
+  return Array.from(decisions, ([subject, decision]) => {
+    const { service, stored } = subject;
+    const { reason, value, list } = decision;
+    const isUnknown = reason === 'NotSynced';
+    const summary = {
+      namespace: service.namespace,
+      name: nameOf(service),
+      reason: isUnknown ? null : reason,
+      controller: CLASS_OWNERS.find((name) => service.loadBalancerClass === OUR_PREFIX + name) ?? null,
+      stored: valueOf(stored, policy) ?? null,
+      wanted: isUnknown ? null : (value ?? null),
+      announced: stored?.ingress ?? [],
+    };
+    const choice = list && cluster && { list, nodes: cluster.nodes };
+    const findings = findingsOf(subject, decision, context).map((each) => withClosestRemedy(each, list));
+    return { service, stored, choice, summary, findings };
+  });
+}

@@ -1,0 +1,130 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Logger } from 'pino';
+import { valueOf } from '../plan/service.ts';
+import { announcersOf, hasBeenServed, isForKubeVip, missOf, type Announcers } from '../plan/announcements.ts';
+import { hasStatus } from '../../kube/errors.ts';
+import { keyOf, namedBy, NUDGE } from '../../model/names.ts';
+import type { Policy } from '../../model/policy.ts';
+import type { Notice } from '../../model/reasons.ts';
+import type { Service } from '../../model/service.ts';
+import { lookup } from '../../model/string-map.ts';
+import { messageOf } from '../../model/text.ts';
+import type { NodeTracker } from '../../reconcile/node-tracker.ts';
+import type { Term } from '../../runtime/controller.ts';
+import type { Runtime } from '../../runtime/runtime.ts';
+import { Debouncer } from '../../runtime/debouncer.ts';
+import type { ServiceCache } from '../sweeper/stored-service.ts';
+import { Allowance } from './allowance.ts';
+import { nudge, removeLabel, triesOn, type NudgeParts } from './nudge.ts';
+import { Progress } from './progress.ts';
+
+export interface UptakeParts {
+  runtime: Runtime;
+  policy: Policy;
+  tracker: NodeTracker;
+  services: ServiceCache;
+  noNudge: boolean;
+}
+
+/** In a failover several agents report in quick succession. */
+const REPORTS_SETTLE_MS = 500;
+
+/** Sees whether kube-vip follows each value, nudges it where it does not, and says so where that does not help. */
+export class Uptake {
+  readonly #parts: UptakeParts;
+  readonly #writer: NudgeParts;
+  readonly #log: Logger;
+  readonly #countNudge: () => void;
+  readonly #allowance: Allowance;
+  /** Only Services that kube-vip is behind with, or that carry our label. */
+  readonly #watched = new Map<string, { uid: string | undefined; progress: Progress; isLabelled: boolean }>();
+  #announcers: Announcers;
+  #lastFollowedAt = -Infinity;
+
+  constructor(parts: UptakeParts, { signal, queue }: Term, countNudge: () => void) {
+    const { runtime, tracker, services } = parts;
+    this.#parts = parts;
+    this.#writer = { client: runtime.client, services, signal };
+    this.#log = runtime.log;
+    this.#countNudge = countNudge;
+    this.#allowance = new Allowance(queue);
+    this.#announcers = announcersOf(tracker.nodes.items.values());
+    const reports = new Debouncer(REPORTS_SETTLE_MS, signal, () => {
+      for (const key of this.#readReports()) queue.add(key);
+    });
+    tracker.onChange(signal, () => reports.noteChange());
+  }
+
+  /** For a Service that the sweeper has found or left right. `isManaged` is false for one that it leaves alone. */
+  async check(key: string, isManaged: boolean): Promise<{ notices: Notice[]; again?: number }> {
+    const service = this.#parts.services.items.get(key);
+    const value = service && isManaged ? this.#servedValue(service) : undefined;
+    if (!service || value === undefined) {
+      this.#watched.get(key)?.progress.suspend();
+      return { notices: [] };
+    }
+    const miss = missOf(service, value, this.#announcers);
+    const progress = this.#observe(key, service, value, miss);
+    const nudgeAt = (): number => (this.#parts.noNudge ? Infinity : progress.nudgeAt(this.#lastFollowedAt));
+    const isDue = nudgeAt() <= performance.now();
+    const isWaitingItsTurn = isDue && !this.#allowance.take(key);
+    if (isDue && !isWaitingItsTurn) await this.#nudge(service, value, progress);
+
+    const now = performance.now();
+    const isOverdue = miss !== undefined && progress.warnAt <= now;
+    const next = Math.min(isWaitingItsTurn ? Infinity : nudgeAt(), isOverdue ? Infinity : progress.warnAt);
+    return { notices: isOverdue ? [miss] : [], again: next < Infinity ? Math.max(next - now, 0) : undefined };
+  }
+
+  /** For a Service that is gone, or ours no longer. */
+  async release(key: string): Promise<void> {
+    this.#allowance.forget(key);
+    if (this.#watched.get(key)?.isLabelled) await removeLabel(this.#writer, namedBy(key));
+    this.#watched.delete(key);
+  }
+
+  #servedValue(service: Service): string | undefined {
+    const { policy } = this.#parts;
+    return isForKubeVip(policy) && hasBeenServed(service) ? valueOf(service, policy) : undefined;
+  }
+
+  #observe(key: string, service: Service, value: string, miss: Notice | undefined): Progress {
+    const sight = { value, status: service.ingress.join(), miss: miss?.reason };
+    const [known, now] = [this.#watched.get(key), performance.now()];
+    const progress =
+      known && known.uid === service.uid ? known.progress : new Progress(sight, triesOn(service, value), now);
+    if (progress.observe(sight, now)) this.#lastFollowedAt = now;
+    const isLabelled = lookup(service.labels, NUDGE) !== undefined;
+    if (progress.isSettled) this.#allowance.forget(key);
+    if (progress.isSettled && !isLabelled) this.#watched.delete(key);
+    else this.#watched.set(key, { uid: service.uid, progress, isLabelled });
+    return progress;
+  }
+
+  async #nudge(service: Service, value: string, progress: Progress): Promise<void> {
+    const details = { service: keyOf(service), attempt: progress.tries + 1, withReset: progress.needsReset };
+    try {
+      await nudge(this.#writer, service, { value, ...details });
+      this.#countNudge();
+      this.#log.info(details, 'Nudged kube-vip');
+    } catch (error) {
+      if (this.#writer.signal.aborted || hasStatus(error, 404, 409)) throw error;
+      // It counts as a try all the same, so that one that is always refused ends in the warning.
+      this.#log.warn(details, `Could not nudge kube-vip. ${messageOf(error)}`);
+    }
+    progress.nudged(performance.now(), details.withReset);
+  }
+
+  /** Gives the Services for which the agents' news may matter. */
+  #readReports(): string[] {
+    const { tracker, services } = this.#parts;
+    const announcers = announcersOf(tracker.nodes.items.values());
+    if (isDeepStrictEqual(announcers, this.#announcers)) return [];
+    this.#announcers = announcers;
+    const concerned = [...services.items].filter(([key, service]) => {
+      const value = this.#servedValue(service);
+      return value !== undefined && (this.#watched.has(key) || missOf(service, value, announcers));
+    });
+    return concerned.map(([key]) => key);
+  }
+}

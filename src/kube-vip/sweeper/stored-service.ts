@@ -1,0 +1,57 @@
+import type { V1Service } from '@kubernetes/client-node';
+import { appliersOf, writerOf, type Applied } from '../plan/managers.ts';
+import { recordKey } from '../plan/record.ts';
+import { concernsUs, slimAnnotated, type AnnotatedService } from '../plan/service.ts';
+import { announcedValue, type ConflictIndex } from '../../ports/conflicts.ts';
+import { SERVICES } from '../../kube/paths.ts';
+import type { WatchCache } from '../../kube/watch-cache.ts';
+import { installOf, type Policy } from '../../model/policy.ts';
+import { OVER_BUDGET, type NamespaceBudget } from '../../reconcile/namespace-budget.ts';
+import type { Runtime } from '../../runtime/runtime.ts';
+
+/** A Service as the sweeper keeps it. */
+export interface StoredService extends AnnotatedService {
+  /** The field manager that last set the value, unless that is us. */
+  writer?: string | undefined;
+  applied?: Applied[] | undefined;
+}
+
+export type ServiceCache = WatchCache<V1Service, StoredService>;
+
+/** Keeps our Services and those that they could clash with. Of one that does not fit in the budget, only the name. */
+export function slimStored(
+  raw: V1Service,
+  policy: Policy,
+  budget: NamespaceBudget,
+): StoredService | undefined {
+  const service: StoredService = slimAnnotated(raw, policy);
+  const isOurs = concernsUs(service, policy);
+  if (!isOurs && !announcedValue(service, policy)) return undefined;
+  if (!budget.admit(service))
+    return { ...service, annotations: {}, records: [], ports: [], ingress: [], exceeds: OVER_BUDGET };
+  if (!isOurs) return service;
+  service.writer = writerOf(raw, policy.annotationKey);
+  service.applied = appliersOf(raw, [policy.annotationKey, recordKey(installOf(policy))]);
+  return service;
+}
+
+export interface TrackedServices {
+  conflicts: ConflictIndex;
+  budget: NamespaceBudget;
+}
+
+/** The watch has no selector: a Service that left the scope while we were away can be found only by its record. */
+export function trackServices(
+  runtime: Runtime,
+  policy: Policy,
+  { conflicts, budget }: TrackedServices,
+  timeoutSeconds: number,
+): ServiceCache {
+  const slim = (raw: V1Service): StoredService | undefined => slimStored(raw, policy, budget);
+  const services = runtime.watch({ resource: SERVICES, slim, timeoutSeconds });
+  services.subscribe(runtime.stopped, (key, service) => {
+    conflicts.update(key, service && announcedValue(service, policy), service?.ports ?? []);
+    if (!service && budget.release(key)) void services.refresh(runtime.stopped);
+  });
+  return services;
+}
