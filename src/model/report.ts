@@ -8,6 +8,17 @@ export const REPORT = 'nodevip.io/report';
 /** Half of what all the annotations of an object may take. */
 export const MAX_REPORT_LENGTH = 128 * 1024;
 
+/** The ports that the host's own programs listen on, at one address. */
+export interface Listening {
+  /** `0.0.0.0` stands for every IPv4 address, and `::` for every address of both families. */
+  address: string;
+  tcp: number[];
+  udp: number[];
+  /** Only on a host with too many to list: this port and all above it count as in use. */
+  tcpFrom?: number;
+  udpFrom?: number;
+}
+
 export interface Report {
   /** The host's own addresses. */
   own: string[];
@@ -21,8 +32,10 @@ export interface Report {
   discovered: { address: string; source: string }[];
   /** Why discovery fails. */
   failures: string[];
-  /** kube-proxy runs in IPVS mode. */
+  /** The proxy binds Services' addresses on every node, as kube-proxy in IPVS mode and kube-router do. */
   ipvs: boolean;
+  /** Absent if the agent has not said. */
+  listening?: Listening[];
 }
 
 const canonical = (parse: (text: string) => { text: string } | undefined): v.GenericSchema<string> =>
@@ -38,6 +51,15 @@ const LINE = v.pipe(
   v.transform((text) => shorten(printable(text), 300)),
 );
 
+const PORT = v.pipe(v.number(), v.integer(), v.minValue(1), v.maxValue(65535));
+const LISTENING = v.object({
+  address: ADDRESS,
+  tcp: v.array(PORT),
+  udp: v.array(PORT),
+  tcpFrom: v.optional(PORT),
+  udpFrom: v.optional(PORT),
+});
+
 const SCHEMA = v.object({
   v: v.literal(1),
   own: v.array(ADDRESS),
@@ -47,6 +69,7 @@ const SCHEMA = v.object({
   discovered: v.optional(v.pipe(v.array(v.object({ address: ADDRESS, source: LINE })), v.maxLength(2)), []),
   failures: v.optional(v.array(LINE), []),
   ipvs: v.optional(v.boolean(), false),
+  listening: v.optional(v.array(LISTENING)),
 });
 const TEXT = v.pipe(v.string(), v.maxLength(MAX_REPORT_LENGTH), v.parseJson(), SCHEMA);
 
@@ -59,6 +82,6 @@ export function readReport(text: string): Report | undefined {
 }
 
 export function formatReport(report: Report): string {
-  const { own, ownRanges, announced, checked, discovered, failures, ipvs } = report;
-  return JSON.stringify({ v: 1, own, ownRanges, announced, checked, discovered, failures, ipvs });
+  const { own, ownRanges, announced, checked, discovered, failures, ipvs, listening } = report;
+  return JSON.stringify({ v: 1, own, ownRanges, announced, checked, discovered, failures, ipvs, listening });
 }
