@@ -244,7 +244,7 @@ spec:
               app.kubernetes.io/component: webhook
       containers:
         - name: serve
-          image: "nodevip:0.1.0"
+          image: "nodevip:0.2.0"
           imagePullPolicy: IfNotPresent
           args: [serve]
           envFrom:
@@ -314,7 +314,7 @@ spec:
           restartPolicy: Never
           containers:
             - name: sweep
-              image: "nodevip:0.1.0"
+              image: "nodevip:0.2.0"
               imagePullPolicy: IfNotPresent
               args: [sweep]
               envFrom:

@@ -65,7 +65,7 @@ function leadsSomewhere(page, link) {
 }
 
 t.test('links lead somewhere, and the README leads to every page', async (t) => {
-  for (const page of pages) {
+  for (const page of [...pages, 'CHANGELOG.md']) {
     const links = read(page).match(/(?<=\]\()(?!https?:)[^)]+/g) ?? [];
     t.strictSame(
       links.filter((link) => !leadsSomewhere(page, link)),

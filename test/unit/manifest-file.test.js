@@ -1,8 +1,7 @@
 // The reader behind `explain -f`.
 import { join } from 'node:path';
 import t from 'tap';
-import { nodevip } from '../../dev/install.js';
-import { MAX_FILE_MIB, parseFile, readText, servicesAmong } from '../../src/diagnose/manifest/file.ts';
+import { parseFile, readText, servicesAmong } from '../../src/diagnose/manifest/file.ts';
 
 const yaml = (name = 'web', label = '"true"') => `apiVersion: v1
 kind: Service
@@ -103,10 +102,6 @@ t.test('a Helm template gets one line, and braces in a sound file are text', asy
   const rules = 'apiVersion: v1\nkind: ConfigMap\ndata:\n  rule: |\n    {{ $labels.job }}\n---\n';
   t.strictSame(parse(rules + yaml()), [object()]);
   t.throws(() => parse(rules + yaml('web', 'true')), { message: /boolean true/ });
-  t.match(await nodevip(['explain', '-f', t.testdir({ 'Chart.yaml': '' })]), {
-    code: 1,
-    stderr: /is a Helm chart.*helm template/,
-  });
 });
 
 t.test('a small file cannot expand without end', async (t) => {
@@ -115,13 +110,4 @@ t.test('a small file cannot expand without end', async (t) => {
   t.throws(() => parse(`${yaml()}x: [${'&a 1, *a,'.repeat(1001)}]`), { message: /more than 1000 aliases/ });
   t.throws(() => parse('&all {kind: List, items: [*all]}'), { message: /^in.yaml:1: cannot read/ });
   t.throws(() => parse('['.repeat(20_000)), { message: /^in.yaml:1: / });
-});
-
-t.test('the executable refuses a bad file before it looks for a cluster', async (t) => {
-  const explain = (file, input) => nodevip(['explain', '-f', file], { input });
-  const tooLarge = await explain('-', '#'.repeat(MAX_FILE_MIB * 2 ** 20 + 1));
-  t.match(tooLarge, { code: 1, stderr: /^nodevip: Cannot read stdin: it is larger than the limit of 8 MiB/ });
-  t.match(await explain('-', yaml('web', 'true')), { code: 1, stderr: /^nodevip: stdin:6: .* boolean true/ });
-  t.match(await explain('missing.yaml'), { code: 1, stderr: /^nodevip: Cannot read missing.yaml: ENOENT/ });
-  t.match(await explain(t.testdir()), { code: 1, stderr: /There is no .yaml, .yml or .json file in/ });
 });

@@ -1,5 +1,4 @@
 import t from 'tap';
-import { nodevip } from '../../dev/install.js';
 import { readSettings } from '../../src/cli/settings/setting.ts';
 import { POLICY } from '../../src/cli/settings/tables.ts';
 import { policyDigest } from '../../src/model/policy.ts';
@@ -61,59 +60,4 @@ t.test('selectors', async (t) => {
   ]) {
     t.throws(() => parseSelector(text), text.slice(0, 20));
   }
-});
-
-t.test('invalid settings exit 2, all named at once with their values', async (t) => {
-  const env = { ZERO_GATEWAY_IP: '172.28.10', SERVICE_LABEL: 'a>1', NODE_REQUEST_TIMEOUT: '0' };
-  const args = [
-    'serve',
-    '--settle=soon',
-    '--deny-cidrs',
-    '10.0.0.0/33',
-    '--no-sweep=maybe',
-    '--listen=\u001b[2J',
-    '--tls-key-file=k',
-  ];
-  const { code, stdout, stderr } = await nodevip(args, { env });
-  t.strictSame([code, stdout], [2, '']);
-  t.strictSame(stderr.match(/(?<=^nodevip: ).*?(?=: |$)/gm), [
-    'Invalid SERVICE_LABEL "a>1"',
-    'Invalid ZERO_GATEWAY_IP "172.28.10"',
-    'Invalid --deny-cidrs "10.0.0.0/33"',
-    'Invalid --listen "\\u001b[2J"',
-    'Invalid NODE_REQUEST_TIMEOUT "0"',
-    'Invalid --no-sweep "maybe"',
-    'Invalid --settle "soon"',
-    'Give both --tls-cert-file and --tls-key-file, or neither',
-  ]);
-});
-
-t.test('a repeated list flag adds to the list, and flags may come first', async (t) => {
-  const { stderr } = await nodevip([
-    '--dry-run',
-    'sweep',
-    '--deny-cidrs',
-    'first',
-    '--deny-cidrs=10.0.0.0/8',
-    '--not-ready-grace=Off',
-  ]);
-  t.match(stderr, /^nodevip: Invalid --deny-cidrs "first,10.0.0.0\/8": [^\n]*\n$/);
-});
-
-t.test('usage', async (t) => {
-  t.match(await nodevip(['--version']), { code: 0, stdout: /^\d+\.\d+\.\d+\n$/ });
-  t.match(await nodevip(['help', 'sweep']), { code: 0, stdout: /--dry-run[^]*NODEVIP_DRY_RUN[^]*Examples:/ });
-  for (const args of [
-    [],
-    ['swep'],
-    ['sweep', '--dryrun'],
-    ['sweep', '--dry-run', 'false'],
-    ['sweep', '-o', 'xml'],
-  ]) {
-    t.equal((await nodevip(args)).code, 2, args.join(' '));
-  }
-  t.match(await nodevip(['--context', 'serve', 'sweep']), {
-    code: 1,
-    stderr: /^nodevip: There is no kubeconfig at [^\n]*--kubeconfig[^\n]*\n$/,
-  });
 });

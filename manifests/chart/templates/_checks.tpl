@@ -1,6 +1,6 @@
 {{/*
 Each of these fails the release if the pods would refuse a value at their start. Each takes (list NAME VALUE ...).
-test/unit/chart-values.test.js holds them to the program's own parsers.
+test/chart/values.test.js holds them to the program's own parsers.
 */}}
 
 {{- define "nodevip.refuse" -}}
