@@ -1,10 +1,9 @@
 // What a Service says about its own addresses.
-import type { Family } from '../model/address.ts';
+import { splitAddresses, type Family } from '../model/address.ts';
 import { EXTRA_IPS, NODE_SELECTOR, POOL } from '../model/names.ts';
 import type { Policy } from '../model/policy.ts';
 import type { Service } from '../model/service.ts';
 import { lookup } from '../model/string-map.ts';
-import { splitList } from '../model/text.ts';
 import { familiesOf } from './families.ts';
 
 /** Which Node addresses a Service wants. */
@@ -42,7 +41,7 @@ export function queryKey({ families, kind, prefersReady, among, pool, selector }
 }
 
 export function candidatesOf({ labels, annotations, loadBalancerIP }: Service, policy: Policy): Candidate[] {
-  const candidates = splitList(lookup(annotations, EXTRA_IPS) ?? '').map((text) => ({
+  const candidates = splitAddresses(lookup(annotations, EXTRA_IPS) ?? '').map((text) => ({
     text,
     source: EXTRA_IPS,
   }));

@@ -2,6 +2,7 @@
 import { EXTRA_IPS, NODE_SELECTOR } from '../model/names.ts';
 import type { Service } from '../model/service.ts';
 import { lookup } from '../model/string-map.ts';
+import { splitList } from '../model/text.ts';
 
 export const MAX_EXTRA_IPS = 256;
 export const MAX_SELECTOR_TERMS = 64;
@@ -9,7 +10,7 @@ export const MAX_SELECTOR_TERMS = 64;
 /** Names the limit that the Service is past. It costs little, however far past that is. */
 export function exceededLimit({ annotations }: Service): string | undefined {
   const extras = lookup(annotations, EXTRA_IPS);
-  if (extras && extras.split(/[\s,]+/, MAX_EXTRA_IPS + 2).filter(Boolean).length > MAX_EXTRA_IPS)
+  if (extras && splitList(extras, MAX_EXTRA_IPS + 1).length > MAX_EXTRA_IPS)
     return `${EXTRA_IPS} has more than ${MAX_EXTRA_IPS} addresses`;
   const terms = lookup(annotations, NODE_SELECTOR)
     ?.replaceAll(/\([^()]*\)/g, '')

@@ -1,5 +1,5 @@
 import { parseAddress, type Address } from '../model/address.ts';
-import { POOL } from '../model/names.ts';
+import { EXTERNAL_IPS, POOL } from '../model/names.ts';
 import { whyIneligible, type Node } from '../model/node.ts';
 import type { Policy } from '../model/policy.ts';
 import { notice, type NodeReason, type Notice } from '../model/reasons.ts';
@@ -164,14 +164,21 @@ export class NodeView implements Guards {
     const texts = reason ? [] : offered(node, nodeQuery.kind);
     if (texts.length === 0) return passedOver(node, reason ?? 'NoExternalIP');
     const source = `Node ${node.name}`;
-    const offers = texts.map((text) => forFamilies(this.#screen(text, source), source, nodeQuery.families));
+    const offers = texts.map((text) => forFamilies(this.#screen(text, node), source, nodeQuery.families));
     const addresses = offers.filter((offer): offer is Address => !isLeftOut(offer));
     return { node, addresses, leftOut: offers.filter(isLeftOut) };
   }
 
-  #screen(text: string, source: string): Address | LeftOut {
+  #screen(text: string, { name, manualIps }: Node): Address | LeftOut {
+    const source = `Node ${name}`;
     const offer = this.#screened.get(text) ?? screen({ text, source }, this);
     this.#screened.set(text, offer);
-    return isLeftOut(offer) ? { ...offer, source } : offer;
+    if (!isLeftOut(offer)) return offer;
+    const isMistyped = offer.reason === 'InvalidAddress' && manualIps.includes(text);
+    return {
+      ...offer,
+      source,
+      why: isMistyped ? `${offer.why}, in the annotation ${EXTERNAL_IPS}` : offer.why,
+    };
   }
 }

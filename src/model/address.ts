@@ -1,5 +1,6 @@
 import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
+import { splitList } from './text.ts';
 
 export type Family = 'IPv4' | 'IPv6';
 
@@ -35,6 +36,11 @@ export function parseAddress(text: string): Address | undefined {
   if (version !== 6 || /[%.]/.test(text)) return undefined;
   const ip = ipaddr.IPv6.parse(text);
   return ip.isIPv4MappedAddress() ? undefined : describe(ip);
+}
+
+/** The items of a typed list of addresses. A range of one, such as `A/32`, is that address. */
+export function splitAddresses(text: string): string[] {
+  return splitList(text).map((item) => item.replace(item.includes(':') ? /\/128$/ : /\/32$/, ''));
 }
 
 /** The address that a sloppy spelling stands for. For guards, where reading too much is the safe mistake. */

@@ -1,12 +1,11 @@
 import type { V1Node } from '@kubernetes/client-node';
-import { intendedAddress, parseAddress, type Family } from './address.ts';
+import { intendedAddress, parseAddress, splitAddresses, type Family } from './address.ts';
 import { DEDICATED, EXCLUDED, EXTERNAL_IPS, SCALING_DOWN } from './names.ts';
 import type { Policy } from './policy.ts';
 import type { NodeReason } from './reasons.ts';
 import { readReport, REPORT, type Report } from './report.ts';
 import { matches } from './selector.ts';
 import { lookup, type StringMap } from './string-map.ts';
-import { splitList } from './text.ts';
 
 /** What the decision needs of a Node. It has no resource version, so a heartbeat leaves it equal. */
 export interface Node {
@@ -86,7 +85,7 @@ function annotated({
   const [manual, text] = [EXTERNAL_IPS, REPORT].map((key) => lookup(metadata?.annotations, key));
   const report = text === undefined ? undefined : readReport(text);
   return {
-    manualIps: manual ? splitList(manual) : NONE,
+    manualIps: manual ? splitAddresses(manual) : NONE,
     discovered: report?.discovered ?? NONE,
     checked: report?.checked ?? NONE,
     report,

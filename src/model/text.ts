@@ -26,9 +26,28 @@ export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? '' : 's'}`;
 }
 
-/** The items of a list as people type it: apart by commas or any white space. */
-export function splitList(text: string): string[] {
-  return text.split(/[\s,]+/).filter(Boolean);
+/** A list that was written for YAML, JSON or `helm --set`, and arrived as text. */
+const unwrapped = (text: string): string =>
+  ['[]', '{}'].includes(`${text.at(0)}${text.at(-1)}`) ? text.slice(1, -1) : text;
+
+/**
+ * The items of a list as people type it: apart by commas, semicolons or any white space, and perhaps in brackets and
+ * quotes. Nothing past the first `limit` items is read.
+ */
+export function splitList(text: string, limit = Infinity): string[] {
+  const items: string[] = [];
+  for (const [typed] of unwrapped(text.trim()).matchAll(/[^\s,;]+/g)) {
+    if (items.length >= limit) break;
+    items.push(typed.replace(/^(["'])(.+)\1$/, '$2'));
+  }
+  return items;
+}
+
+/** The same for URLs, which may hold a semicolon. One separates only where `start`, or nothing, follows it. */
+export function splitUrls(text: string, start: RegExp): string[] {
+  const inner = new RegExp(`;(?![\\s,;"'\\]}]|$|${start.source})`, 'gi');
+  // A private-use character stands in for those that stay.
+  return splitList(text.replaceAll(inner, '\ue000')).map((item) => item.replaceAll('\ue000', ';'));
 }
 
 /** As many items as fit, and at least one, as kubectl does it: "a,b + 3 more...". */

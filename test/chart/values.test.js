@@ -22,7 +22,12 @@ const CASES = {
       ['::ffff:0:0/96'],
     ],
   ],
-  'settings.allowCidrs': ['serve', [[]], [['10.0.0/8'], ['1:2:3:4::5:6:7:8/64']]],
+  'settings.allowCidrs': [
+    'serve',
+    [[], '10.0.0.0/8; fd00::/8', '["10.0.0.0/8"]'],
+    [['10.0.0/8'], ['1:2:3:4::5:6:7:8/64']],
+  ],
+  'settings.watchNamespaces': ['serve', [['a', 'b'], 'a; b'], ['Shop', ['a.b']]],
   'settings.defaultGateway': ['serve', ['2001:db8::1', '10.0.0.1'], ['0.0.0.0', '127.0.0.1', 'fe80::1']],
   'settings.annotationKey': ['serve', [], ['nodevip.io/ips']],
   'settings.settle': ['serve', ['4s999ms', 0.5], ['1m', 250]],
@@ -30,20 +35,28 @@ const CASES = {
   'settings.notReadyGrace': ['serve', ['1h30m'], ['9000h']],
   'settings.nodeWatchTimeout': ['serve', [86_400], [86_401]],
   'direct.extraCidrs': ['direct', [['203.0.113.0/24']], [['203.0.113.0/33']]],
-  'direct.reservedPorts': ['direct', ['22, 2379-2380,8472/UDP', 'none', 22], ['ssh', '70000', '90-80']],
+  'direct.reservedPorts': [
+    'direct',
+    ['22, 2379-2380,8472/UDP', 'none', 22, [22, '8472/udp'], '22; 80'],
+    ['ssh', '70000', '90-80'],
+  ],
   'agent.discover': [
     'agent',
-    [['Interface', 'stun:stun.example.com:3478', 'stun:[2001:db8::1]', 'https://me:pw@example.com/ip?a=b']],
+    [
+      ['Interface', 'stun:stun.example.com:3478', 'stun:[2001:db8::1]', 'https://me:pw@example.com/ip?a=b'],
+      'https://a/ip;v=4;stun:b',
+    ],
     [
       ['stun.example.com:3478'],
       ['stun:'],
       ['stun:example.com:70000'],
       ['https://'],
+      'https://a/ip;https://',
       Array(9).fill('interface'),
     ],
   ],
   'agent.discoverInterval': ['agent', ['1m30s'], ['500ms']],
-  'agent.vipSubnet': ['agent', [24, '24,/64', 'auto'], [0, '24,129', 'eth0']],
+  'agent.vipSubnet': ['agent', [24, '24,/64', '24; 64', [24, 64], 'auto'], [0, '24,129', 'eth0']],
 };
 
 for (const [path, [command, good, bad]] of Object.entries(CASES)) {

@@ -16,7 +16,7 @@ t.test('what is left out, and why', async (t) => {
     InvalidAddress: [
       '010.1.1.1',
       '1.2.3',
-      '1.2.3.4/32',
+      '1.2.3.4/24',
       '1.2.3.4:80',
       '::ffff:1.2.3.4',
       '::ffff:102:304',

@@ -12,9 +12,21 @@ test/chart/values.test.js holds them to the program's own parsers.
 {{- regexReplaceAll `[\s\v\p{Z}\x{feff}]+` (include "nodevip.text" .) " " | trim }}
 {{- end }}
 
-{{/* A list's items, as JSON. Commas and spaces separate them too. */}}
+{{/* A list's items, as JSON. It may be text, as src/model/text.ts reads it. */}}
 {{- define "nodevip.items" -}}
-{{- regexFindAll `[^ ,]+` (include "nodevip.spaced" .) -1 | default list | toJson }}
+{{- $items := list }}
+{{- range regexFindAll `[^ ,;]+` (regexReplaceAll `^\[(.*)\]$|^\{(.*)\}$` (include "nodevip.spaced" .) "${1}${2}") -1 }}
+  {{- $items = append $items (regexReplaceAll `^"(.+)"$|^'(.+)'$` . "${1}${2}") }}
+{{- end }}
+{{- toJson $items }}
+{{- end }}
+
+{{- define "nodevip.checkNamespaces" -}}
+{{- range include "nodevip.items" (index . 1) | fromJsonArray }}
+  {{- if not (regexMatch `^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$` .) }}
+    {{- include "nodevip.refuse" (list (index $ 0) . "the name of a namespace") }}
+  {{- end }}
+{{- end }}
 {{- end }}
 
 {{- define "nodevip.checkSelector" -}}
@@ -69,7 +81,9 @@ test/chart/values.test.js holds them to the program's own parsers.
 {{- end }}
 
 {{- define "nodevip.checkSources" -}}
-{{- $items := include "nodevip.items" (index . 1) | fromJsonArray }}
+{{- /* A semicolon that no source follows is part of a URL. */}}
+{{- $text := regexReplaceAll `(?i);+( |,|"|'|\]|\}|$|interface|stun:|https?:)` (include "nodevip.spaced" (index . 1)) ",${1}" }}
+{{- $items := include "nodevip.items" (replace ";" "%3B" $text) | fromJsonArray }}
 {{- if gt (len $items) 8 }}
   {{- fail (printf "%s: there may be at most 8 sources." (index . 0)) }}
 {{- end }}

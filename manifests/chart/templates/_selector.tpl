@@ -37,7 +37,7 @@
 
 {{/* The field that keeps a webhook or a policy to the watched namespaces. */}}
 {{- define "nodevip.namespaceSelector" -}}
-{{- with .Values.settings.watchNamespaces -}}
+{{- with include "nodevip.items" .Values.settings.watchNamespaces | fromJsonArray -}}
 namespaceSelector:
   matchExpressions:
     - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}

@@ -1,6 +1,7 @@
 {{- /* What the schema cannot say about the values. This renders nothing. */}}
 {{- with .Values.settings }}
   {{- include "nodevip.checkSelector" (list "settings.nodeSelector" .nodeSelector) }}
+  {{- include "nodevip.checkNamespaces" (list "settings.watchNamespaces" .watchNamespaces) }}
   {{- include "nodevip.checkCidrs" (list "settings.allowCidrs" .allowCidrs) }}
   {{- include "nodevip.checkCidrs" (list "settings.denyCidrs" .denyCidrs) }}
   {{- include "nodevip.checkDuration" (list "settings.settle" .settle "0s" "5s") }}

@@ -19,7 +19,7 @@
 {{- $text := include "nodevip.text" . | trim | upper | default (upper $default) }}
 {{- if ne $text "NONE" }}
   {{- $tests := list }}
-  {{- range $item := regexFindAll "[^\\s,]+" $text -1 | default (list $text) }}
+  {{- range $item := include "nodevip.items" $text | fromJsonArray | default (list $text) }}
     {{- $ends := regexFindAll "[0-9]+" $item 2 | default (list "0") }}
     {{- $first := first $ends | atoi }}
     {{- $last := last $ends | atoi }}
@@ -62,7 +62,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     matchPolicy: Equivalent
-    {{- with $.Values.settings.watchNamespaces }}
+    {{- with include "nodevip.items" $.Values.settings.watchNamespaces | fromJsonArray }}
     namespaceSelector:
       matchExpressions:
         - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}

@@ -3,7 +3,7 @@ import { Agent } from '../../agent/agent.ts';
 import { parseSource, type Source } from '../../agent/discovery/sources.ts';
 import type { VipSubnet } from '../../agent/inventory.ts';
 import { isDnsName } from '../../model/names.ts';
-import { splitList } from '../../model/text.ts';
+import { splitList, splitUrls } from '../../model/text.ts';
 import { Runtime } from '../../runtime/runtime.ts';
 import type { Command } from '../command.ts';
 import { connect } from '../connect.ts';
@@ -26,7 +26,7 @@ const sources: kinds.Kind<Source[]> = {
   placeholder: 'sources',
   isList: true,
   parse(value) {
-    const items = splitList(value);
+    const items = splitUrls(value, /interface|stun:|https?:/);
     if (items.length > MAX_SOURCES) kinds.refuse(`expected at most ${MAX_SOURCES} sources`);
     return items.map(
       (item, index) =>
