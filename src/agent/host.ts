@@ -1,10 +1,11 @@
-// The host's interfaces, through iproute2. Only netlink shows the flag that marks kube-vip's IPv4 addresses, and Node cannot speak it.
-import { execFile, spawn } from 'node:child_process';
+// The host's interfaces and routes.
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { promisify } from 'node:util';
+import { createInterface } from 'node:readline';
 import { PlainError } from '../kube/errors.ts';
 import { parseAddress, unusableKind, type Address } from '../model/address.ts';
-import { messageOf, quote } from '../model/text.ts';
+import { ipJson } from './iproute.ts';
+import { isNarrowRoute, readRoutes, type Routes } from './routes.ts';
 
 export interface HostAddress {
   address: Address;
@@ -24,6 +25,7 @@ export interface Host {
   devices: string[];
   /** In the kernel's order, without loopback and link-local ones. */
   addresses: HostAddress[];
+  routes: Routes;
 }
 
 interface Link {
@@ -40,8 +42,6 @@ interface Link {
 }
 
 const FOREVER = 2 ** 32 - 1;
-/** kube-proxy's IPVS interface has an entry for every Service. */
-const LIMITS = { maxBuffer: 32 * 1024 * 1024, timeout: 10_000 };
 
 function addressesOf({ ifname, flags, addr_info }: Link): HostAddress[] {
   return addr_info.flatMap((entry) => {
@@ -60,24 +60,19 @@ function addressesOf({ ifname, flags, addr_info }: Link): HostAddress[] {
 }
 
 export async function readHost(): Promise<Host> {
-  try {
-    const { stdout, stderr } = await promisify(execFile)('ip', ['-json', 'address', 'show'], LIMITS);
-    // ip still exits 0, and an address that it skipped would look free to kube-vip.
-    if (stderr.includes('Dump was interrupted')) throw new Error('the addresses changed during the reading');
-    const links = JSON.parse(stdout) as Link[];
-    return { devices: links.map(({ ifname }) => ifname), addresses: links.flatMap(addressesOf) };
-  } catch (error) {
-    const why = quote(messageOf(error).trim(), 200);
-    throw new PlainError(
-      `"ip -json address" failed: ${why}. The agent needs Linux, with iproute2 on the PATH.`,
-    );
-  }
+  const links = await ipJson<Link>(['address', 'show']);
+  const addresses = links.flatMap(addressesOf);
+  return { devices: links.map(({ ifname }) => ifname), addresses, routes: await readRoutes(addresses) };
 }
 
-/** Calls `onChange` whenever an address or an interface may have changed. Rejects if it can no longer tell. */
+/** Calls `onChange` whenever an address, an interface or a default route may have changed. Rejects if it can no longer tell. */
 export async function monitorHost(onChange: () => void, signal: AbortSignal): Promise<void> {
-  const monitor = spawn('ip', ['monitor', 'address', 'link'], { stdio: ['ignore', 'pipe', 'pipe'], signal });
-  monitor.stdout.on('data', onChange);
+  const args = ['monitor', 'label', 'address', 'link', 'route'];
+  const monitor = spawn('ip', args, { stdio: ['ignore', 'pipe', 'pipe'], signal });
+  createInterface(monitor.stdout).on('line', (line) => {
+    // A line with no label continues the one before.
+    if (line.startsWith('[') && !isNarrowRoute(line)) onChange();
+  });
   // It complains there when it has missed events.
   monitor.stderr.on('data', onChange);
   // It does not say when it has begun to listen, so look again once it must have.
