@@ -13,6 +13,7 @@ import type { Source } from './discovery/sources.ts';
 import { monitorHost, readHost } from './host.ts';
 import { takeInventory, type VipSubnet } from './inventory.ts';
 import { slimOwnNode, type OwnNode } from './own-node.ts';
+import { followPorts, type FollowedPorts } from './ports/follow.ts';
 
 export interface AgentSettings {
   nodeName: string;
@@ -36,6 +37,7 @@ export class Agent {
   readonly #nodes: WatchCache<V1Node, OwnNode>;
   readonly #alarm = new Alarm();
   #discovery: Discovery | undefined;
+  #ports: Promise<FollowedPorts> | undefined;
   #hasReported = false;
 
   constructor(runtime: Runtime, settings: AgentSettings) {
@@ -77,12 +79,14 @@ export class Agent {
     const node = this.#nodes.items.get(nodeName);
     if (!node) throw new PlainError(`There is no Node ${nodeName}. Check --node-name.`);
 
+    this.#ports ??= this.#followPorts(node);
     const discovery = (this.#discovery ??= await this.#startDiscovery(node));
+    const { listening } = await this.#ports;
     // Before the host is read, so that every address that is called checked was known by then.
     const { findings } = discovery;
     const inventory = takeInventory(await readHost(), node, vipSubnet);
     discovery.see(inventory.own, node.external);
-    const text = formatReport(composeReport(inventory, node.external, findings));
+    const text = formatReport({ ...composeReport(inventory, node.external, findings), listening });
     if (text !== node.report) {
       const patch = { metadata: { annotations: { [REPORT]: text } } };
       const path = pathOf(NODES, { name: nodeName });
@@ -90,6 +94,12 @@ export class Agent {
       log.info({ own: inventory.own.length, announced: inventory.announced.length }, 'Reported');
     }
     this.#hasReported = true;
+  }
+
+  #followPorts(node: OwnNode): Promise<FollowedPorts> {
+    const { log, stopping } = this.#runtime;
+    const last = readReport(node.report ?? '')?.listening;
+    return followPorts({ last, log, onChange: () => this.#alarm.ring() }, stopping);
   }
 
   async #startDiscovery(node: OwnNode): Promise<Discovery> {

@@ -14,9 +14,8 @@ export interface Inventory {
   ipvs: boolean;
 }
 
-const IPVS_DEVICE = 'kube-ipvs0';
 /** These hold a copy of every Service's addresses. The second is kube-router's. */
-const SERVICE_DEVICES = new Set([IPVS_DEVICE, 'kube-dummy-if']);
+const SERVICE_DEVICES = new Set(['kube-ipvs0', 'kube-dummy-if']);
 
 /**
  * By name and not by kind, since a host's uplink can be a bridge or a veth too. To miss a name here costs a write,
@@ -39,7 +38,7 @@ export function takeInventory(host: Host, node: OwnNode, vipSubnet: VipSubnet): 
     own: [],
     announced: [],
     passing: [],
-    ipvs: host.devices.includes(IPVS_DEVICE),
+    ipvs: host.devices.some((device) => SERVICE_DEVICES.has(device)),
   };
   for (const entry of host.addresses.filter(({ device }) => !SERVICE_DEVICES.has(device))) {
     const { address, device } = entry;

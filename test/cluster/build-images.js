@@ -42,6 +42,7 @@ function nodeRoot() {
     '/usr/local/bin/node': process.execPath,
     '/bin/sh': findProgram('sh'),
     '/usr/bin/ip': findProgram('ip'),
+    '/usr/bin/ss': findProgram('ss'),
     '/bin/ln': findProgram('ln'),
     '/usr/bin/env': findProgram('env'),
   });

@@ -15,11 +15,15 @@ export async function checkAgent(t, { plane, install, workload }) {
   await ip(`address add ${PUBLIC}/24 dev pods`);
   await install.helm('upgrade', '--reuse-values', '--set=agent.enabled=true,agent.discover={interface}');
   const report = () => reportOf(plane, 'worker');
-  const { own, discovered } = await until('a report with a discovery', async () => {
+  const { own, discovered, listening } = await until('a report with a discovery', async () => {
     const current = await report();
     return current.discovered.length > 0 && current;
   });
   t.ok(own.includes(PUBLIC), "it sees the host's interfaces");
+  t.ok(
+    listening.some(({ tcp }) => tcp.includes(Number(new URL(plane.server).port))),
+    "and the API server's port",
+  );
   t.strictSame(discovered, [{ address: PUBLIC, source: 'interface' }]);
   t.strictSame(await workload.storedValues(), [listed], 'turning it on took no address away');
 
