@@ -20,6 +20,13 @@ export class FairSet {
     this.#lanes.set(name, lane.add(key));
   }
 
+  delete(key: string): void {
+    const name = namedBy(key).namespace ?? '';
+    const lane = this.#lanes.get(name);
+    if (lane?.delete(key)) this.#size--;
+    if (lane?.size === 0) this.#lanes.delete(name);
+  }
+
   /** The oldest key of the first namespace that `mayGo`, which then goes to the back. */
   take(mayGo: (namespace: string) => boolean = () => true): string | undefined {
     for (const [name, lane] of this.#lanes) {

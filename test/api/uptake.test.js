@@ -22,8 +22,8 @@ const moveNode = (last) =>
   cluster.api.patch('/api/v1/nodes/a/status', {
     status: { addresses: [{ type: 'ExternalIP', address: address(last) }] },
   });
-const announce = (name, value) =>
-  cluster.api.patch(`${servicePath(name)}/status`, {
+const announce = (name, value, namespace) =>
+  cluster.api.patch(`${servicePath(name, namespace)}/status`, {
     metadata: { annotations: { 'kube-vip.io/vipHost': 'a' } },
     status: { loadBalancer: { ingress: value.split(',').map((ip) => ({ ip })) } },
   });
@@ -186,6 +186,31 @@ await t.test(
       await t.resolves(until(`${reason} to end`, async () => (await gauge(successor, reason)) === 0));
   },
 );
+
+await t.test('a tenant whose Services keep being served does not put off the nudge of another', async (t) => {
+  await start(t);
+  await cluster.api.post('/api/v1/namespaces', { metadata: { name: 'tenant' } });
+  const serve = (name, value) => announce(name, value, 'tenant');
+  await serve('busy', (await cluster.create('busy', { metadata: { namespace: 'tenant' } })).value);
+  await createServed('web');
+  await moveNode(2);
+  await cluster.settlesOn('web', address(2));
+
+  let round = 0;
+  const isNudgedMeanwhile = async () => {
+    const annotations = {
+      'kube-vip.io/vipHost': 'a',
+      'nodevip.io/extra-ips': address(100 + (++round % 100)),
+    };
+    const changed = await cluster.patch('busy', { metadata: { annotations } }, 'tenant');
+    const made = await cluster.create(`new-${round}`, { metadata: { namespace: 'tenant', annotations } });
+    // As long as kube-vip takes, so that the sweeper sees it behind first.
+    await sleep(150);
+    await Promise.all([serve('busy', changed.value), serve(`new-${round}`, made.value)]);
+    return labelOf('web');
+  };
+  await t.resolves(until('a nudge while the tenant goes on', isNudgedMeanwhile));
+});
 
 await t.test('--no-nudge writes nothing, and the chart then drops the right', async (t) => {
   const { writes } = await start(t, ['--no-nudge']);

@@ -3,7 +3,8 @@ import FakeTimers from '@sinonjs/fake-timers';
 import t from 'tap';
 import { announcersOf, missOf } from '../../src/kube-vip/plan/announcements.ts';
 import { WorkQueue } from '../../src/runtime/work-queue.ts';
-import { Allowance } from '../../src/kube-vip/nudge/allowance.ts';
+import { Backlog } from '../../src/kube-vip/nudge/backlog.ts';
+import { RateLimiter } from '../../src/kube-vip/nudge/rate-limiter.ts';
 import { Progress } from '../../src/kube-vip/nudge/progress.ts';
 
 const [A, B, C] = ['203.0.113.1', '203.0.113.2', '203.0.113.3'];
@@ -79,6 +80,18 @@ await t.test('five nudges for each value, backing off, and then the warning', as
 await t.test('a kube-vip that is working through other Services is left to it', async (t) => {
   t.equal(seen().nudgeAt(10_000), 12_000);
   t.ok(seen().observe(sight(B, B), 50));
+  t.notOk(seen(sight(B, '')).observe(sight(B, B), 50), 'new Services say nothing about changes');
+});
+
+await t.test('a busy namespace puts off the nudges of others only once', async (t) => {
+  const backlog = new Backlog();
+  for (let at = 0; at <= 60_000; at += 1000) backlog.noteFollowed('tenant', at);
+  t.strictSame([backlog.movedAt('tenant'), backlog.movedAt('shop')], [60_000, 0]);
+  for (const at of [61_000, 62_000, 63_000])
+    for (const name of ['tenant', 'ally']) backlog.noteFollowed(name, at);
+  t.equal(backlog.movedAt('shop'), 61_000, 'two gain nothing by taking turns');
+  backlog.noteFollowed('tenant', 100_000);
+  t.equal(backlog.movedAt('shop'), 100_000, 'after a quiet time it counts again');
 });
 
 await t.test('after a change that needed a nudge the next comes sooner, until one needs none', async (t) => {
@@ -118,20 +131,48 @@ await t.test("the agents' word leads to nudges only in a change, once they have 
   t.equal(inFailover.warnAt, 30_000);
 });
 
-await t.test('all Services together get 50 nudges at once, then 10 a second, in order', async (t) => {
+function limited(t) {
   const clock = FakeTimers.install({ toFake: ['setInterval', 'clearInterval', 'setImmediate'] });
   const stop = new AbortController();
   const queue = new WorkQueue(stop.signal);
-  const [allowance, nudged] = [new Allowance(queue), []];
+  const [limiter, nudged] = [new RateLimiter(queue, stop.signal), []];
   queue.start(16, async (key) => {
-    if (allowance.take(key)) nudged.push(key);
+    if (limiter.take(key, !key.includes('unserved'))) nudged.push(key);
   });
-  const keys = Array.from({ length: 75 }, (_, index) => `web-${index}`);
-  for (const key of keys) queue.add(key);
+  t.teardown(() => {
+    stop.abort();
+    clock.uninstall();
+  });
+  const ask = (prefix, length) => {
+    const keys = Array.from({ length }, (_, index) => `${prefix}-${index}`);
+    for (const key of keys) queue.add(key);
+    return keys;
+  };
+  return { clock, limiter, nudged, ask };
+}
+
+await t.test('all Services together get 50 nudges at once, then 10 a second, in order', async (t) => {
+  const { clock, limiter, nudged, ask } = limited(t);
+  const keys = ask('shop/web', 76);
+  await clock.tickAsync(50);
+  limiter.forget(keys.splice(55, 1)[0]);
   const counts = [];
-  for (const ms of [500, 1000, 1000, 1000]) counts.push(await clock.tickAsync(ms).then(() => nudged.length));
-  stop.abort();
-  clock.uninstall();
+  for (const ms of [0, 1000, 1000, 1000]) counts.push(await clock.tickAsync(ms).then(() => nudged.length));
   t.strictSame(counts, [50, 60, 70, 75]);
   t.strictSame(nudged, keys);
+  await clock.tickAsync(60_000);
+  t.equal(clock.countTimers(), 0, 'a full bucket needs no timer');
+  ask('shop/later', 60);
+  await clock.tickAsync(50);
+  t.equal(nudged.length, 75 + 50);
 });
+
+for (const flood of ['tenant/served', 'tenant/unserved', 'shop/unserved'])
+  await t.test(`400 of ${flood} keep shop/web waiting for two tokens at most`, async (t) => {
+    const { clock, nudged, ask } = limited(t);
+    ask(flood, 400);
+    await clock.tickAsync(1050);
+    const [key] = ask('shop/web', 1);
+    await clock.tickAsync(200);
+    t.ok(nudged.includes(key));
+  });

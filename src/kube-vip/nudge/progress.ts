@@ -11,17 +11,17 @@ const REPORT_LAG_MS = 5000;
 const WARN_AFTER_MS = 30_000;
 
 /** One look at a Service. */
-export interface Sight {
+export interface Observation {
   value: string;
   status: string;
   miss: Reason | undefined;
 }
 
-const isStale = ({ miss }: Sight): boolean => miss === 'NotAnnounced';
+const isStale = ({ miss }: Observation): boolean => miss === 'NotAnnounced';
 
 /** How far kube-vip has come with one Service's value, and so when to nudge and when to warn. */
 export class Progress {
-  #last: Sight;
+  #last: Observation;
   #tries: number;
   #missingSince = Infinity;
   #waitingSince: number;
@@ -35,7 +35,7 @@ export class Progress {
   #neededNudge = false;
 
   /** `tries` are those that earlier leaders made for this value. */
-  constructor(first: Sight, tries: number, now: number) {
+  constructor(first: Observation, tries: number, now: number) {
     this.#last = first;
     this.#tries = tries;
     this.#waitingSince = now;
@@ -63,20 +63,20 @@ export class Progress {
     return this.#missingSince + WARN_AFTER_MS;
   }
 
-  /** Gives whether kube-vip has just followed without help. */
-  observe(sight: Sight, now: number): boolean {
+  /** Gives whether kube-vip has just followed a change without help. Serving a new Service is no change. */
+  observe(seen: Observation, now: number): boolean {
     const last = this.#last;
-    this.#last = sight;
-    const hasCaughtUp = isStale(last) && !isStale(sight);
-    const isNewValue = sight.value !== last.value;
+    this.#last = seen;
+    const hasCaughtUp = isStale(last) && !isStale(seen);
+    const isNewValue = seen.value !== last.value;
     if (isNewValue) this.#begin(now, hasCaughtUp);
-    else if (sight.status !== last.status) [this.#hasAnswered, this.#waitingSince] = [true, now];
-    this.#missingSince = sight.miss ? Math.min(this.#missingSince, now) : Infinity;
-    this.#isChanging = isStale(sight) || this.#isUnproven || (this.#isChanging && !this.isSettled);
+    else if (seen.status !== last.status) [this.#hasAnswered, this.#waitingSince] = [true, now];
+    this.#missingSince = seen.miss ? Math.min(this.#missingSince, now) : Infinity;
+    this.#isChanging = isStale(seen) || this.#isUnproven || (this.#isChanging && !this.isSettled);
     if (!hasCaughtUp || isNewValue) return false;
     // After all the tries it was down, rather than in need of them.
     this.#neededNudge = this.#tries > 0 && this.#tries < MAX_TRIES;
-    return this.#tries === 0;
+    return this.#tries === 0 && last.status !== '';
   }
 
   /** Time in which we leave the Service alone does not count against kube-vip. */

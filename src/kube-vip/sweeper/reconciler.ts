@@ -18,7 +18,7 @@ import { Debouncer } from '../../runtime/debouncer.ts';
 import type { Standing } from '../../runtime/reported-conditions.ts';
 import type { ServiceCache, StoredService } from './stored-service.ts';
 import { Sweeper } from './sweeper.ts';
-import { Uptake } from '../nudge/uptake.ts';
+import { Nudger } from '../nudge/nudger.ts';
 
 export interface ContinuousParts {
   runtime: Runtime;
@@ -45,7 +45,7 @@ export class Reconciler {
   readonly #count: Counters;
   readonly #sweeper: Sweeper;
   readonly #interests: NodeDependencies;
-  readonly #uptake: Uptake;
+  readonly #nudger: Nudger;
   readonly #contests = new Contests();
   readonly #clashing = new Set<string>();
   /** Services that were stored under other settings. What is wrong with them is no miss of the webhook's. */
@@ -68,7 +68,7 @@ export class Reconciler {
       formerOwner: (address) => tracker.history.formerOwner(address),
     });
     this.#interests = new NodeDependencies(tracker, term, settleMs);
-    this.#uptake = new Uptake(parts, term, count.nudge);
+    this.#nudger = new Nudger(parts, term, count.nudge);
     const earlier = tracker.leaseNotes[SETTINGS_DIGEST] ?? policyDigest(policy);
     this.#inherited = new Set(earlier === policyDigest(policy) ? [] : services.items.keys());
     const recheck = new Debouncer(RECHECK_CLASHES_MS, signal, () =>
@@ -89,7 +89,7 @@ export class Reconciler {
       for (const memory of [this.#sweeper, this.#contests]) memory.forget(key);
       for (const keys of [this.#clashing, this.#inherited]) keys.delete(key);
       this.#interests.done(key);
-      await this.#uptake.release(key);
+      await this.#nudger.release(key);
       return { standing: 'gone' };
     }
     const notYet = decision.edits.size > 0 ? this.#whyNotYet(key, service, decision) : undefined;
@@ -103,7 +103,7 @@ export class Reconciler {
     }
     this.#interests.done(key);
     this.#inherited.delete(key);
-    const { notices, again } = await this.#uptake.check(key, decision.list !== undefined);
+    const { notices, again } = await this.#nudger.check(key, decision.list !== undefined);
     return { standing: this.#standing(key, service, decision, notices), again };
   }
 

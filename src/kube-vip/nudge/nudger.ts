@@ -14,11 +14,12 @@ import type { Term } from '../../runtime/controller.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
 import { Debouncer } from '../../runtime/debouncer.ts';
 import type { ServiceCache } from '../sweeper/stored-service.ts';
-import { Allowance } from './allowance.ts';
+import { Backlog } from './backlog.ts';
 import { nudge, removeLabel, triesOn, type NudgeParts } from './nudge.ts';
 import { Progress } from './progress.ts';
+import { RateLimiter } from './rate-limiter.ts';
 
-export interface UptakeParts {
+export interface NudgerParts {
   runtime: Runtime;
   policy: Policy;
   tracker: NodeTracker;
@@ -30,24 +31,24 @@ export interface UptakeParts {
 const REPORTS_SETTLE_MS = 500;
 
 /** Sees whether kube-vip follows each value, nudges it where it does not, and says so where that does not help. */
-export class Uptake {
-  readonly #parts: UptakeParts;
+export class Nudger {
+  readonly #parts: NudgerParts;
   readonly #writer: NudgeParts;
   readonly #log: Logger;
   readonly #countNudge: () => void;
-  readonly #allowance: Allowance;
+  readonly #limiter: RateLimiter;
+  readonly #backlog = new Backlog();
   /** Only Services that kube-vip is behind with, or that carry our label. */
   readonly #watched = new Map<string, { uid: string | undefined; progress: Progress; isLabelled: boolean }>();
   #announcers: Announcers;
-  #lastFollowedAt = -Infinity;
 
-  constructor(parts: UptakeParts, { signal, queue }: Term, countNudge: () => void) {
+  constructor(parts: NudgerParts, { signal, queue }: Term, countNudge: () => void) {
     const { runtime, tracker, services } = parts;
     this.#parts = parts;
     this.#writer = { client: runtime.client, services, signal };
     this.#log = runtime.log;
     this.#countNudge = countNudge;
-    this.#allowance = new Allowance(queue);
+    this.#limiter = new RateLimiter(queue, signal);
     this.#announcers = announcersOf(tracker.nodes.items.values());
     const reports = new Debouncer(REPORTS_SETTLE_MS, signal, () => {
       for (const key of this.#readReports()) queue.add(key);
@@ -61,13 +62,17 @@ export class Uptake {
     const value = service && isManaged ? this.#servedValue(service) : undefined;
     if (!service || value === undefined) {
       this.#watched.get(key)?.progress.suspend();
+      this.#limiter.forget(key);
       return { notices: [] };
     }
     const miss = missOf(service, value, this.#announcers);
     const progress = this.#observe(key, service, value, miss);
-    const nudgeAt = (): number => (this.#parts.noNudge ? Infinity : progress.nudgeAt(this.#lastFollowedAt));
+    const nudgeAt = (): number =>
+      this.#parts.noNudge ? Infinity : progress.nudgeAt(this.#backlog.movedAt(service.namespace));
     const isDue = nudgeAt() <= performance.now();
-    const isWaitingItsTurn = isDue && !this.#allowance.take(key);
+    if (!isDue) this.#limiter.forget(key);
+    // One with no status has no clients to lose, and anyone can make hundreds of those.
+    const isWaitingItsTurn = isDue && !this.#limiter.take(key, service.ingress.length > 0);
     if (isDue && !isWaitingItsTurn) await this.#nudge(service, value, progress);
 
     const now = performance.now();
@@ -78,7 +83,7 @@ export class Uptake {
 
   /** For a Service that is gone, or ours no longer. */
   async release(key: string): Promise<void> {
-    this.#allowance.forget(key);
+    this.#limiter.forget(key);
     if (this.#watched.get(key)?.isLabelled) await removeLabel(this.#writer, namedBy(key));
     this.#watched.delete(key);
   }
@@ -89,13 +94,12 @@ export class Uptake {
   }
 
   #observe(key: string, service: Service, value: string, miss: Notice | undefined): Progress {
-    const sight = { value, status: service.ingress.join(), miss: miss?.reason };
+    const seen = { value, status: service.ingress.join(), miss: miss?.reason };
     const [known, now] = [this.#watched.get(key), performance.now()];
     const progress =
-      known && known.uid === service.uid ? known.progress : new Progress(sight, triesOn(service, value), now);
-    if (progress.observe(sight, now)) this.#lastFollowedAt = now;
+      known && known.uid === service.uid ? known.progress : new Progress(seen, triesOn(service, value), now);
+    if (progress.observe(seen, now)) this.#backlog.noteFollowed(service.namespace, now);
     const isLabelled = lookup(service.labels, NUDGE) !== undefined;
-    if (progress.isSettled) this.#allowance.forget(key);
     if (progress.isSettled && !isLabelled) this.#watched.delete(key);
     else this.#watched.set(key, { uid: service.uid, progress, isLabelled });
     return progress;
