@@ -19,6 +19,14 @@ export interface Listening {
   udpFrom?: number;
 }
 
+/** What became of the ports that `direct` asked the agent to have forwarded. Each is written like `80/TCP`. */
+export interface Forwards {
+  /** How the router was last asked. */
+  protocol?: string;
+  open: string[];
+  refused: { port: string; why: string }[];
+}
+
 export interface Report {
   /** The host's own addresses. */
   own: string[];
@@ -32,6 +40,14 @@ export interface Report {
   discovered: { address: string; source: string }[];
   /** Why discovery fails. */
   failures: string[];
+  /** The discovered addresses that no source has confirmed for several rounds. */
+  stale?: string[];
+  /** Addresses that readings give beside the discovered ones, as on two lines. */
+  alsoSeen?: string[];
+  /** The host's IPv4 address towards its default gateway, where packets from a router arrive. */
+  uplink?: string;
+  /** Absent unless the agent runs with --forwarding. */
+  forwards?: Forwards;
   /** The proxy binds Services' addresses on every node, as kube-proxy in IPVS mode and kube-router do. */
   ipvs: boolean;
   /** Absent if the agent has not said. */
@@ -60,6 +76,12 @@ const LISTENING = v.object({
   udpFrom: v.optional(PORT),
 });
 
+const FORWARDS = v.object({
+  protocol: v.optional(LINE),
+  open: v.array(LINE),
+  refused: v.array(v.object({ port: LINE, why: LINE })),
+});
+
 const SCHEMA = v.object({
   v: v.literal(1),
   own: v.array(ADDRESS),
@@ -68,6 +90,10 @@ const SCHEMA = v.object({
   checked: v.optional(v.array(ADDRESS), []),
   discovered: v.optional(v.pipe(v.array(v.object({ address: ADDRESS, source: LINE })), v.maxLength(2)), []),
   failures: v.optional(v.array(LINE), []),
+  stale: v.optional(v.array(ADDRESS)),
+  alsoSeen: v.optional(v.array(ADDRESS)),
+  uplink: v.optional(ADDRESS),
+  forwards: v.optional(FORWARDS),
   ipvs: v.optional(v.boolean(), false),
   listening: v.optional(v.array(LISTENING)),
 });
@@ -81,7 +107,8 @@ export function readReport(text: string): Report | undefined {
   return report;
 }
 
+/** In the schema's order, so that equal reports have equal text. */
 export function formatReport(report: Report): string {
-  const { own, ownRanges, announced, checked, discovered, failures, ipvs, listening } = report;
-  return JSON.stringify({ v: 1, own, ownRanges, announced, checked, discovered, failures, ipvs, listening });
+  const fields: Record<string, unknown> = { ...report, v: 1 };
+  return JSON.stringify(Object.fromEntries(Object.keys(SCHEMA.entries).map((key) => [key, fields[key]])));
 }
