@@ -17,9 +17,11 @@ export interface NodeQuery {
   prefersReady?: boolean;
   /** Only these Nodes, by name and sorted. */
   among?: readonly string[];
+  /** Only these addresses, canonical and sorted. */
+  pins?: readonly string[];
 }
 
-export type AddressKind = 'external' | 'internal' | 'both' | 'auto';
+export type AddressKind = 'external' | 'internal' | 'both' | 'auto' | 'private';
 
 export interface Candidate {
   text: string;
@@ -35,8 +37,8 @@ export interface Inputs {
 export const DEFAULT_GATEWAY = 'the default gateway';
 
 /** The selector comes last, and the pool is quoted, so that no text in one can pass for the other. */
-export function queryKey({ families, kind, prefersReady, among, pool, selector }: NodeQuery): string {
-  const nodes = among ? `[${among.join()}]` : '';
+export function queryKey({ families, kind, prefersReady, among, pins, pool, selector }: NodeQuery): string {
+  const nodes = (among ? `[${among.join()}]` : '') + (pins ? `(${pins.join()})` : '');
   return `${families.join()} ${kind ?? ''} ${prefersReady ? 'ready' : ''} ${nodes} ${pool ? JSON.stringify(pool) : '-'} ${selector}`;
 }
 

@@ -1,4 +1,4 @@
-import { parseAddress, type Address } from '../model/address.ts';
+import type { Address } from '../model/address.ts';
 import { EXTERNAL_IPS, POOL } from '../model/names.ts';
 import { whyIneligible, type Node } from '../model/node.ts';
 import type { Policy } from '../model/policy.ts';
@@ -8,8 +8,11 @@ import { lookup } from '../model/string-map.ts';
 import { messageOf } from '../model/text.ts';
 import { forFamilies, isLeftOut, screen, type Guard, type Guards } from './guards.ts';
 import type { LeftOut } from './left-out.ts';
+import { offered, whyNoneOffered } from './offered.ts';
 import { selectionOf, type Selection } from './selection.ts';
-import { queryKey, type AddressKind, type NodeQuery } from './inputs.ts';
+import { queryKey, type NodeQuery } from './inputs.ts';
+
+export { isBehindNat } from './offered.ts';
 
 /** What one Node gives one Service. */
 export interface NodeOffer {
@@ -27,6 +30,7 @@ const MAX_SELECTIONS = 128;
 
 const CLOSEST_FIRST: readonly NodeReason[] = [
   'NoExternalIP',
+  'NoPrivateIP',
   'NodeNotReady',
   'NodeExcluded',
   'NodeScalingDown',
@@ -36,6 +40,7 @@ const CLOSEST_FIRST: readonly NodeReason[] = [
   'NodeNotMatched',
   'NodeInOtherPool',
   'NodeNotSelected',
+  'NodeNotPinned',
 ];
 
 function readSelector(text: string): { selector?: Selector; warnings: Notice[] } {
@@ -68,19 +73,6 @@ const passedOver = (node: Node, reason: NodeReason): NodeOffer => ({
   addresses: [],
   leftOut: [],
 });
-
-/** Its agent found a public address on no interface, so packets for that arrive at the InternalIP. */
-export function isBehindNat({ externalIps, checked, onHost }: Node): boolean {
-  const addresses = externalIps.map((text) => parseAddress(text.trim())?.text ?? '');
-  return addresses.some((text) => checked.includes(text) && !onHost.own.includes(text));
-}
-
-function offered(node: Node, kind: AddressKind = 'external'): readonly string[] {
-  const { externalIps, internalIps } = node;
-  if (kind === 'external') return externalIps;
-  if (kind === 'internal' || externalIps.length === 0) return internalIps;
-  return kind === 'both' || isBehindNat(node) ? [...new Set([...externalIps, ...internalIps])] : externalIps;
-}
 
 function flapping(offers: readonly NodeOffer[]): Notice[] {
   const names = offers.filter(({ node, reason }) => node.isFlapping && !reason).map(({ node }) => node.name);
@@ -161,8 +153,8 @@ export class NodeView implements Guards {
 
   #judge(node: Node, nodeQuery: NodeQuery, selector: Selector | undefined): NodeOffer {
     const reason = whyIneligible(node, this.#now) ?? whyUnwanted(node, nodeQuery, selector);
-    const texts = reason ? [] : offered(node, nodeQuery.kind);
-    if (texts.length === 0) return passedOver(node, reason ?? 'NoExternalIP');
+    const texts = reason ? [] : offered(node, nodeQuery);
+    if (texts.length === 0) return passedOver(node, reason ?? whyNoneOffered(nodeQuery));
     const source = `Node ${node.name}`;
     const offers = texts.map((text) => forFamilies(this.#screen(text, node), source, nodeQuery.families));
     const addresses = offers.filter((offer): offer is Address => !isLeftOut(offer));

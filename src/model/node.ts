@@ -1,6 +1,6 @@
 import type { V1Node } from '@kubernetes/client-node';
 import { intendedAddress, parseAddress, splitAddresses, type Family } from './address.ts';
-import { DEDICATED, EXCLUDED, EXTERNAL_IPS, SCALING_DOWN } from './names.ts';
+import { DEDICATED, EXCLUDED, EXTERNAL_IPS, IP_MODE, SCALING_DOWN } from './names.ts';
 import type { Policy } from './policy.ts';
 import type { NodeReason } from './reasons.ts';
 import { readReport, REPORT, type Report } from './report.ts';
@@ -19,6 +19,8 @@ export interface Node {
   /** Those that count, of the next three. As they were written: the API server does not validate them. */
   externalIps: string[];
   manualIps: string[];
+  /** Its external addresses are a proxy's, which the cluster's own requests must pass too. */
+  isProxied?: true;
   discovered: Report['discovered'];
   statusIps: string[];
   /** Canonical, as are the next two. */
@@ -47,6 +49,10 @@ const NONE: never[] = [];
 
 const isDedicated = ({ metadata }: V1Node): boolean =>
   lookup(metadata?.labels, DEDICATED)?.toLowerCase() === 'true';
+
+/** VIP is the default, so whoever writes anything else means Proxy. */
+const isProxied = ({ metadata }: V1Node): boolean =>
+  !['', 'vip'].includes(lookup(metadata?.annotations, IP_MODE)?.trim().toLowerCase() ?? '');
 
 function whyBarred(raw: V1Node, policy: Policy): NodeReason | undefined {
   const { metadata = {}, spec } = raw;
@@ -108,6 +114,7 @@ export function slimNode(raw: V1Node, policy: Policy): Node {
     barred,
     labels: barred ? undefined : raw.metadata?.labels,
     isDedicated: isDedicated(raw),
+    ...(isProxied(raw) && { isProxied: true }),
     externalIps: byPrecedence(manualIps, discovered, statusIps),
     manualIps,
     discovered,

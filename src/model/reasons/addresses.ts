@@ -30,6 +30,11 @@ export const NODE_REASONS = {
     meaning: 'Under externalTrafficPolicy Local, the Node has no ready pod of the Service.',
     remedy: 'Run a pod there, or set spec.externalTrafficPolicy to Cluster.',
   },
+  NodeNotPinned: { meaning: 'The Service is pinned to an address that the Node does not have.' },
+  NoPrivateIP: {
+    meaning: 'The Service is private, and the Node has no private address.',
+    remedy: 'Use a Node on a LAN, or give this one the address of a VPN as its InternalIP.',
+  },
   NoExternalIP: {
     meaning: 'The Node reports no ExternalIP.',
     remedy:

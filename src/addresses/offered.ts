@@ -1,0 +1,54 @@
+// Which of one Node's addresses answer a query.
+import { parseAddress } from '../model/address.ts';
+import type { Node } from '../model/node.ts';
+import { isPrivate } from '../model/private.ts';
+import type { NodeReason } from '../model/reasons.ts';
+import type { NodeQuery } from './inputs.ts';
+
+const canonical = (text: string): string => parseAddress(text.trim())?.text ?? '';
+const union = (...lists: (readonly string[])[]): string[] => [...new Set(lists.flat())];
+
+export function isPrivateText(text: string): boolean {
+  const address = parseAddress(text.trim());
+  return address !== undefined && isPrivate(address);
+}
+
+/** Its agent found the address on no interface, or a person said that a proxy has it. */
+function isElsewhere({ checked, onHost, isProxied }: Node, text: string): boolean {
+  return (isProxied === true || checked.includes(text)) && !onHost.own.includes(text);
+}
+
+/** Packets for one of its external addresses arrive at another. */
+export function isBehindNat(node: Node): boolean {
+  return node.externalIps.some((text) => isElsewhere(node, canonical(text)));
+}
+
+/** Where packets arrive on a Node that is behind NAT. */
+export const arrivalIps = ({ internalIps }: Node): readonly string[] => internalIps;
+
+/** A pin outranks the kind, unless that is `private`. A public address comes with the one that it arrives at. */
+function pinned(node: Node, { kind }: NodeQuery, pins: readonly string[]): readonly string[] {
+  const found = union(node.externalIps.map(canonical), node.internalIps).filter((text) =>
+    pins.includes(text),
+  );
+  if (kind === 'private') return found.filter(isPrivateText);
+  const isOnHost = (text: string): boolean => [...node.internalIps, ...node.onHost.own].includes(text);
+  const translated = found.filter((text) => !isOnHost(text) && (kind === 'both' || isElsewhere(node, text)));
+  const isOfTheirFamily = (text: string): boolean =>
+    translated.some((other) => other.includes(':') === text.includes(':'));
+  return union(found, arrivalIps(node).filter(isOfTheirFamily));
+}
+
+export function offered(node: Node, query: NodeQuery): readonly string[] {
+  const [{ externalIps, internalIps }, { kind = 'external', pins }] = [node, query];
+  if (pins) return pinned(node, query, pins);
+  if (kind === 'external') return externalIps;
+  if (kind === 'private') return union(externalIps, internalIps).filter(isPrivateText);
+  if (kind === 'internal' || externalIps.length === 0) return internalIps;
+  return kind === 'both' || isBehindNat(node) ? union(externalIps, arrivalIps(node)) : externalIps;
+}
+
+export function whyNoneOffered({ kind, pins }: NodeQuery): NodeReason {
+  if (pins) return 'NodeNotPinned';
+  return kind === 'private' ? 'NoPrivateIP' : 'NoExternalIP';
+}
