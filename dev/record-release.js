@@ -1,7 +1,7 @@
 // node dev/record-release.js CHECKOUT FOLDER
 // Runs the release that is built in CHECKOUT on a real API server, and writes what it stored and the names that it
 // offers to FOLDER. test/api/promises.test.js holds every later version to them.
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { parse, stringify } from 'yaml';
@@ -10,11 +10,15 @@ import { DAEMONS, hasSettled, namesInHelp, reportFields, seriesOf } from '../tes
 const [checkout, folder] = process.argv.slice(2).map((path) => resolve(path));
 // The release's own helpers start its executable and apply its chart.
 const load = (path) => import(pathToFileURL(join(checkout, path)).href);
-const { aimWebhook, applyManifests, nodevip, startController, webhookPath } = await load('dev/install.js');
+const { aimWebhook, applyManifests, nodevip, startController, startDaemon, webhookPath } =
+  await load('dev/install.js');
+const { agentToken, reportOf } = await load('dev/agent.js');
+const { tool } = await load('dev/tools.js');
 const { servicePath } = await load('dev/objects.js');
-const { until } = await load('dev/processes.js');
+const { mustRun, until } = await load('dev/processes.js');
 const { startCluster } = await load('test/support/cluster.js');
 const { startExampleServer, TOKEN } = await load('test/support/address-api.js');
+const { conditionOf, directPatch, portsOf } = await load('test/support/direct.js');
 const cilium = await load('test/support/cilium.js');
 const tailscale = await load('test/support/tailscale.js');
 
@@ -24,17 +28,35 @@ const VALUES = {
   tailscale: { enabled: true, setExternalIps: true },
   allocator: { enabled: true, apiUrl: 'http://127.0.0.1:1' },
   ciliumEgress: { enabled: true },
+  agent: { enabled: true },
+  direct: { enabled: true },
 };
 const NODES = {
   a: { external: ['203.0.113.1', '2001:db8::1'], internal: ['10.0.0.1'] },
   b: { external: ['203.0.113.2'], labels: { [POOL]: 'blue', [cilium.HOST]: 'b' } },
   gone: { external: ['203.0.113.3'], labels: { zone: 'far' } },
   private: { internal: ['10.0.0.4'] },
+  rented: { external: ['203.0.113.6'] },
+  discovered: {},
+  // The settings deny these two, so that nothing stored changes when their history is forgotten.
+  silent: { external: ['198.51.100.10'], labels: { unsettled: '' } },
+  flapping: { external: ['198.51.100.20'], internal: ['198.51.100.1'], labels: { unsettled: '' } },
   excluded: {
     external: ['203.0.113.5'],
     labels: { 'node.kubernetes.io/exclude-from-external-load-balancers': '' },
   },
 };
+const address = (local, prefixlen, more) => ({ local, prefixlen, valid_life_time: 2 ** 32 - 1, ...more });
+/** What `ip -json address` shows each agent on eth0. */
+const HOSTS = {
+  a: [address('10.0.0.1', 24)],
+  b: [address('10.0.0.2', 24), address('203.0.113.2', 32, { deprecated: true })],
+  gone: [address('10.0.0.3', 24)],
+  private: [address('10.0.0.4', 24)],
+  rented: [address('203.0.113.6', 24)],
+  discovered: [address('203.0.113.7', 24)],
+};
+const DISCOVER = { discovered: 'interface', private: 'http://127.0.0.1:1' };
 const annotated = (annotations, labels = {}) => ({ metadata: { annotations, labels } });
 const SERVICES = {
   managed: {},
@@ -55,6 +77,32 @@ const OPT_OUT = { metadata: { labels: { enablezlan: null } } };
 const teardowns = [];
 const t = { teardown: (stop) => teardowns.unshift(stop) };
 
+/** The release's own agents, each with a script in place of `ip`, so that nothing of this machine is recorded. */
+async function runAgents(cluster) {
+  let series;
+  for (const [name, addresses] of Object.entries(HOSTS)) {
+    const bin = join(cluster.folder, `bin-${name}`);
+    const links = JSON.stringify([{ ifname: 'eth0', flags: ['LOWER_UP'], addr_info: addresses }]);
+    mkdirSync(bin);
+    writeFileSync(join(bin, 'ip'), `#!/bin/sh\n[ "$1" = monitor ] && exec sleep 600\necho '${links}'\n`, {
+      mode: 0o755,
+    });
+    const env = {
+      PATH: `${bin}:${process.env.PATH}`,
+      KUBECONFIG: cluster.writeKubeconfig({ token: await agentToken(cluster, name) }),
+      NODEVIP_DISCOVER: DISCOVER[name] ?? '',
+    };
+    const agent = await startDaemon(['agent', `--node-name=${name}`], { env });
+    await until(`the report of ${name}`, async () => {
+      const { discovered, failures } = await reportOf(cluster, name);
+      return !DISCOVER[name] || discovered.length + failures.length > 0;
+    });
+    series = await seriesOf(await agent.ready());
+    await agent.stop();
+  }
+  return series;
+}
+
 async function startEverything(cluster, ipam) {
   const port = /port (\d+)\n/.exec(ipam.stdout)[1];
   const env = { KLOUD_LB_API_URL: `http://127.0.0.1:${port}`, KLOUD_LB_ACCESS_TOKEN: TOKEN };
@@ -72,6 +120,44 @@ async function useTheWebhook(cluster) {
   await cluster.patch('opted-out', OPT_OUT);
   await cluster.setNodes({ gone: null });
   await cluster.settlesOn('managed', '10.147.17.1,203.0.113.1,203.0.113.2');
+}
+
+/** The older of two Services asks for a port that the younger one holds. */
+async function useDirect(cluster) {
+  const reaches = (name, reason) =>
+    until(`${name} to be ${reason}`, async () => conditionOf(await cluster.service(name)).reason === reason);
+  async function create(name, ports, reason, labels) {
+    await cluster.create(
+      name,
+      directPatch(ports, annotated({ 'nodevip.io/node-selector': '!unsettled' }, labels)),
+    );
+    await reaches(name, reason);
+  }
+  await create('direct-old', [8080], 'Published');
+  await create('direct-paused', ['5353/UDP'], 'Published');
+  await create('direct-reserved', [2379], 'ReservedPort');
+  await create('direct-young', [8443], 'Published', { [POOL]: 'blue' });
+  await cluster.patch('direct-old', { spec: { ports: portsOf(8080, 8443) } });
+  await reaches('direct-old', 'PortConflict');
+  await cluster.patch('direct-paused', annotated({ 'nodevip.io/paused': 'true' }));
+}
+
+/** Each kind of memory: an InternalIP that went, a Node that names no address, and one that keeps changing. */
+async function unsettleNodes(cluster) {
+  const setAddresses = (name, type, ...list) =>
+    cluster.api.patch(`/api/v1/nodes/${name}/status`, {
+      status: { addresses: list.map((address) => ({ type, address })) },
+    });
+  await setAddresses('silent', 'ExternalIP');
+  for (let last = 21; last <= 30; last++) await setAddresses('flapping', 'ExternalIP', `198.51.100.${last}`);
+  const hasAll = (notes) =>
+    ['198.51.100.1"', '"silent":', '"damped":'].every((part) =>
+      notes['nodevip.io/node-history'].includes(part),
+    );
+  return until('the leaders to share their history', async () => {
+    const leases = await readLeases(cluster);
+    return hasAll(leases.nodevip) && hasAll(leases['nodevip-direct']) && leases;
+  });
 }
 
 async function useTheControllers(cluster) {
@@ -134,17 +220,18 @@ try {
   await aimWebhook(cluster, cluster.webhookPort);
   await cilium.installCrd(cluster);
   await cluster.setNodes(NODES);
+  const metrics = { agent: await runAgents(cluster) };
   const ipam = await startExampleServer(t, cluster.folder);
   const daemons = await startEverything(cluster, ipam);
   await useTheWebhook(cluster);
+  await useDirect(cluster);
   const proxyPaths = await useTheControllers(cluster);
 
-  const metrics = {};
   for (const [name, daemon] of Object.entries(daemons)) {
     await until(`${name} to settle`, () => hasSettled(name, daemon));
     metrics[name] = await seriesOf(daemon);
   }
-  const leases = await readLeases(cluster);
+  const leases = await unsettleNodes(cluster);
   for (const daemon of Object.values(daemons)) await daemon.stop();
   await cluster.patch('opted-out-while-down', OPT_OUT);
 
@@ -172,6 +259,9 @@ try {
     `${header}# The keys were made for this file, and guard nothing.\n${stringify(rest)}objects:\n${lines(Object.entries(objects))}`,
   );
   writeFileSync(join(folder, 'surface.yaml'), header + stringify(surface));
+  const chart = join(checkout, 'manifests/chart');
+  const { stdout } = await mustRun(await tool('helm'), ['package', chart, `--destination=${folder}`]);
+  renameSync(stdout.trim().split(': ').at(-1), join(folder, 'chart.tar.gz'));
 } finally {
   for (const stop of teardowns) await stop();
 }

@@ -7,7 +7,7 @@ import { mustRun } from '../../dev/processes.js';
 import { CHART } from '../../dev/render-manifests.js';
 import { tool } from '../../dev/tools.js';
 
-const FIRST_CHART = fileURLToPath(new URL('../fixtures/release-1/chart.tar.gz', import.meta.url));
+const chartOf = (release) => fileURLToPath(new URL(`../fixtures/${release}/chart.tar.gz`, import.meta.url));
 
 const plane = await startControlPlane();
 t.teardown(() => plane.stop());
@@ -16,9 +16,16 @@ const helm = async (...args) => (await mustRun(await tool('helm'), args, { env }
 const getAll = async (...args) =>
   JSON.parse((await plane.kubectl(['get', ...args, '--output=json'])).stdout).items;
 
-for (const isServerSide of [true, false]) {
+// Each with the instance label that it gives a Deployment.
+const RELEASES = [
+  ['release-1', 'nodevip', true],
+  ['release-1', 'nodevip', false],
+  ['release-2', 'edge', true],
+];
+
+for (const [release, label, isServerSide] of RELEASES) {
   await t.test(
-    `the first release's chart upgrades and rolls back, --server-side=${isServerSide}`,
+    `the chart of ${release} upgrades and rolls back, --server-side=${isServerSide}`,
     async (t) => {
       const flags = ['--namespace=lb', `--server-side=${isServerSide}`];
       const controllers =
@@ -27,8 +34,8 @@ for (const isServerSide of [true, false]) {
         (
           await getAll('deployments', '--namespace=lb', `--selector=app.kubernetes.io/instance=${instance}`)
         ).map(({ metadata, spec }) => [metadata.name, metadata.uid, spec.selector]);
-      await helm('install', 'edge', FIRST_CHART, '--create-namespace', controllers, ...flags);
-      const before = await deployments('nodevip');
+      await helm('install', 'edge', chartOf(release), '--create-namespace', controllers, ...flags);
+      const before = await deployments(label);
       t.equal(before.length, 3);
 
       // This keeps the old chart's defaults, which lack every value that came later.
@@ -36,7 +43,7 @@ for (const isServerSide of [true, false]) {
       t.strictSame(await deployments('edge'), before, "the same Deployments, under the release's name");
 
       await helm('rollback', 'edge', '1', ...flags);
-      t.strictSame(await deployments('nodevip'), before);
+      t.strictSame(await deployments(label), before);
       await helm('uninstall', 'edge', '--namespace=lb');
     },
   );

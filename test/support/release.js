@@ -1,14 +1,17 @@
 // Puts what an earlier release stored on a fresh control plane, under today's chart: a cluster just after an upgrade.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path/posix';
+import { text } from 'node:stream/consumers';
 import forge from 'node-forge';
 import { parse } from 'yaml';
 import { aimWebhook, applyManifests, NAMESPACE, webhookPath } from '../../dev/install.js';
+import { servicePath } from '../../dev/objects.js';
 import { installCrd } from './cilium.js';
 import { startCluster } from './cluster.js';
 import { createProxyNamespace } from './tailscale.js';
 
 export const TLS_SECRET = `/api/v1/namespaces/${NAMESPACE}/secrets/nodevip-tls`;
+export const HISTORY = 'nodevip.io/node-history';
 export const leasePath = (name) => `/apis/coordination.k8s.io/v1/namespaces/${NAMESPACE}/leases/${name}`;
 
 export const readFixture = (release, name) =>
@@ -39,8 +42,8 @@ async function restoreObjects({ api }, objects) {
   const newUids = new Map();
   for (const [path, recorded] of Object.entries(objects)) {
     // The server chooses UIDs, and one object may name another's.
-    const text = JSON.stringify(recorded).replaceAll(/[-\da-f]{36}/g, (uid) => newUids.get(uid) ?? uid);
-    const { metadata, status, ...rest } = JSON.parse(text);
+    const json = JSON.stringify(recorded).replaceAll(/[-\da-f]{36}/g, (uid) => newUids.get(uid) ?? uid);
+    const { metadata, status, ...rest } = JSON.parse(json);
     const { uid, resourceVersion: _, managedFields, ...kept } = metadata;
     newUids.set(uid, (await api.post(dirname(path), { ...rest, metadata: kept })).metadata.uid);
     if (status) await api.patch(`${path}/status`, { status });
@@ -57,6 +60,27 @@ async function passVersions({ api }, objects) {
   }
 }
 
+/** A history lasts 30 s. Only its deadlines are moved. */
+function unexpired(annotations) {
+  const history = annotations[HISTORY]?.replaceAll(/(?<="until":)\d+/g, Date.now() + 3_600_000);
+  return { ...annotations, [HISTORY]: history };
+}
+
+/** Every version that a Service has had since then. */
+export async function versionsSince({ api }, version) {
+  const watch = await api.open(
+    'GET',
+    `${servicePath()}?watch=true&timeoutSeconds=1&resourceVersion=${version}`,
+  );
+  const events = (await text(watch))
+    .split('\n')
+    .filter(Boolean)
+    .map((line) => JSON.parse(line));
+  const failure = events.find(({ type }) => type === 'ERROR');
+  if (failure) throw new Error(failure.object.message);
+  return events.map(({ object }) => object);
+}
+
 export async function startUpgradedCluster(t, stored) {
   const cluster = await startCluster(t);
   await createProxyNamespace(cluster.api);
@@ -68,7 +92,8 @@ export async function startUpgradedCluster(t, stored) {
   await restoreCertificates(cluster, stored);
   await restoreObjects(cluster, stored.objects);
   for (const [name, annotations] of Object.entries(stored.leases))
-    await cluster.api.patch(leasePath(name), { metadata: { annotations } });
+    await cluster.api.patch(leasePath(name), { metadata: { annotations: unexpired(annotations) } });
   writeFileSync(join(cluster.folder, 'pool.json'), JSON.stringify(stored.allocations));
+  cluster.restoredAt = (await cluster.api.get(servicePath())).metadata.resourceVersion;
   return cluster;
 }

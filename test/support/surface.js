@@ -1,7 +1,7 @@
 // The names that users build on, as lists that two releases can be compared by.
 const sorted = (names) => [...new Set(names)].sort((a, b) => (a < b ? -1 : 1));
 
-export const DAEMONS = ['serve', 'tailscale', 'allocator', 'cilium-egress'];
+export const DAEMONS = ['serve', 'tailscale', 'allocator', 'cilium-egress', 'direct'];
 
 /** The flags and variables in a command's help. One that only an example names does not count. */
 export const namesInHelp = (help) =>
@@ -34,6 +34,7 @@ export async function seriesOf(daemon) {
 /** What each daemon's metrics show once it has been through the recorded objects. */
 const DONE = {
   serve: 'nodevip_services{reason="Held"}',
+  direct: 'nodevip_direct_services{reason="PortConflict"}',
   tailscale: 'nodevip_tailscale_proxies{state="ready"}',
   allocator: 'nodevip_allocator_services{state="allocated"}',
   'cilium-egress': 'nodevip_egress_gateways{state="placed"}',
