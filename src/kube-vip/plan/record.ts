@@ -1,6 +1,6 @@
 // The annotation that records which install wrote what. docs/annotations.md gives its format, which is stored in
 // users' clusters: every later release must read it.
-import { rememberingDigest } from '../../model/digest.ts';
+import { digest } from '../../model/digest.ts';
 import { isQualifiedName, OUR_PREFIX } from '../../model/names.ts';
 import type { StringMap } from '../../model/string-map.ts';
 
@@ -21,13 +21,12 @@ export interface OwnerRecord {
   view: string;
 }
 
-const installDigest = rememberingDigest(8);
-/** The `sum` of a value. In a sweep the old and the new value alternate. */
-export const sumOf = rememberingDigest();
+/** The `sum` of a value. */
+export const sumOf = (value: string): string => digest(value);
 
 /** One for each install, so that installs with different annotation keys can share a Service. */
 export function recordKey(install: string): string {
-  return RECORD_PREFIX + installDigest(install);
+  return RECORD_PREFIX + digest(install, 8);
 }
 
 export function formatRecord({ install, service, key, sum, own, view }: OwnerRecord): string {

@@ -54,11 +54,12 @@ export function jsonPatch(service: V1Service, edits: Edits): object[] {
   });
 }
 
-/** Always allows. Put together as text, since JSON.stringify would scan the base64 for nothing. */
+/** Always allows. */
 export function reviewText(uid: string, { patch, warnings }: AdmissionResponse): string {
-  let response = `"uid":${JSON.stringify(uid)},"allowed":true`;
-  if (patch)
-    response += `,"patchType":"JSONPatch","patch":"${Buffer.from(JSON.stringify(patch)).toString('base64')}"`;
-  if (warnings?.length) response += `,"warnings":${JSON.stringify(warnings)}`;
-  return `{"apiVersion":"${API_VERSION}","kind":"AdmissionReview","response":{${response}}}`;
+  const change = patch && {
+    patchType: 'JSONPatch',
+    patch: Buffer.from(JSON.stringify(patch)).toString('base64'),
+  };
+  const response = { uid, allowed: true, ...change, warnings: warnings?.length ? warnings : undefined };
+  return JSON.stringify({ apiVersion: API_VERSION, kind: 'AdmissionReview', response });
 }
