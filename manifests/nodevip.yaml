@@ -501,11 +501,11 @@ spec:
     - name: unknownKeys
       expression: >-
         object.metadata.?annotations.orValue({}).filter(key,
-        key.matches('(?i)^node-?vip([.][a-z]+)?/') && !key.startsWith('nodevip.io/tailscale-') &&
+        key.matches(r'(?i)^node-?vip(\.\w+)?/') && !key.matches(r'^nodevip\.io/(owner-|tailscale-|nudge$|applied-by$)') &&
         !(key in ["nodevip.io/paused","nodevip.io/extra-ips","nodevip.io/node-selector","nodevip.io/addresses","kube-vip.io/loadbalancerIPs"]))
   validations:
     - expression: >-
-        !variables.className.matches('(?i)^node-?vip([.][a-z]+)?/') ||
+        !variables.className.matches(r'(?i)^node-?vip(\.\w+)?/') ||
         variables.className in ["nodevip.io/direct","nodevip.io/tailscale","nodevip.io/allocator","kube-vip.io/kube-vip-class"]
       messageExpression: >-
         'nodevip: nothing serves the class ' + variables.className +

@@ -15,7 +15,7 @@ const ours = (...names: string[]): string[] => names.map((name) => OUR_PREFIX + 
 
 /** The optional controllers that have a load balancer class, which is named after them. */
 export const CLASS_OWNERS = ['direct', 'tailscale', 'allocator'];
-const CLASSES = ours(...CLASS_OWNERS);
+export const CLASSES = ours(...CLASS_OWNERS);
 export const SERVICE_KEYS: Vocabulary = {
   labels: [],
   annotations: [PAUSED, EXTRA_IPS, NODE_SELECTOR, ...ours('addresses')],
@@ -23,11 +23,13 @@ export const SERVICE_KEYS: Vocabulary = {
 export const NODE_KEYS: Vocabulary = { labels: [DEDICATED], annotations: [EXTERNAL_IPS, REPORT] };
 
 /** Written by nodevip itself, and never by hand. */
-const GENERATED = /^nodevip\.io\/(owner-|tailscale-|nudge$|applied-by$)/;
+export const GENERATED = /^nodevip\.io\/(owner-|tailscale-|nudge$|applied-by$)/;
 /** Each costs a warning and an Event, and a tenant chooses how many there are. */
 const MAX_KEYS = 3;
 
-export const looksOurs = (name: string): boolean => /^node-?vip(\.\w+)?\//i.test(name);
+/** The chart's admission policy gets this and the lists above from `npm run manifests`. */
+export const LOOKS_OURS = /^node-?vip(\.\w+)?\//i;
+export const looksOurs = (name: string): boolean => LOOKS_OURS.test(name);
 
 /** The keys that a slim Service must keep for `misspelt`. */
 export function lookalikes(map: StringMap | undefined): string[] {
@@ -85,10 +87,8 @@ export function classMeant({ loadBalancerClass = '' }: Service, served: string):
 }
 
 export function serviceMisspellings(service: Service, policy: Policy): Misspelling[] {
-  return misspellings(service, SERVICE_KEYS, [
-    policy.gatewayLabel,
-    ...policy.serviceSelector.map(({ key }) => key),
-  ]);
+  const inUse = [policy.annotationKey, policy.gatewayLabel, ...policy.serviceSelector.map(({ key }) => key)];
+  return misspellings(service, SERVICE_KEYS, inUse);
 }
 
 export function unknownClass({ loadBalancerClass = '' }: Service, meant: string | null): Notice {

@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import t from 'tap';
 import { REFERENCE_PAGES, withCurrentTables } from '../../dev/render-reference.js';
+import { SPELLING, SPELLING_FILE } from '../../dev/render-spelling.js';
 import { COMMANDS } from '../../src/cli/commands/index.ts';
 import { flagOf, variableOf } from '../../src/cli/settings/setting.ts';
 import { REASONS } from '../../src/model/reasons.ts';
@@ -22,6 +23,10 @@ t.test('the tables are current: if not, `npm run reference`', async (t) => {
     Object.keys(REASONS).filter((reason) => !read('docs/reasons.md').includes(`\`${reason}\``)),
     [],
   );
+});
+
+t.test("the chart's spelling rules are the source's: if not, `npm run manifests`", async (t) => {
+  t.strictSame(JSON.parse(read(SPELLING_FILE)), SPELLING);
 });
 
 t.test('every flag and variable of every command is documented', async (t) => {

@@ -1,6 +1,8 @@
-{{- $classes := list "nodevip.io/direct" "nodevip.io/tailscale" "nodevip.io/allocator" }}
-{{- $keys := list "nodevip.io/paused" "nodevip.io/extra-ips" "nodevip.io/node-selector" "nodevip.io/addresses" }}
-{{- $looksOurs := `matches('(?i)^node-?vip([.][a-z]+)?/')` -}}
+{{- /* Written by `npm run manifests`, from src/model/spelling.ts. */}}
+{{- $rules := .Files.Get "spelling.json" | fromJson }}
+{{- $classes := $rules.classes }}
+{{- $keys := $rules.annotations }}
+{{- $looksOurs := printf "matches(r'%s')" $rules.looksOurs -}}
 # The webhook sees only the Services that opted in. This warns of a misspelt name on the others, and refuses nothing.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -28,7 +30,7 @@ spec:
     - name: unknownKeys
       expression: >-
         object.metadata.?annotations.orValue({}).filter(key,
-        key.{{ $looksOurs }} && !key.startsWith('nodevip.io/tailscale-') &&
+        key.{{ $looksOurs }} && !key.matches(r'{{ $rules.generated }}') &&
         !(key in {{ append $keys .Values.settings.annotationKey | compact | toJson }}))
   validations:
     - expression: >-
