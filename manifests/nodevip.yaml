@@ -8,6 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevip
     app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
 spec:
   # Unlike minAvailable, these let a lone replica or a broken one be evicted.
   maxUnavailable: 1
@@ -26,6 +27,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevip
     app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
 ---
 # No data, so that applying this again does not wipe the certificates.
 apiVersion: v1
@@ -36,6 +38,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevip
     app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
 type: Opaque
 ---
 apiVersion: v1
@@ -46,6 +49,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevip
     app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
 # An empty value means the default, except that an empty NODE_LABEL or SERVICE_LABEL selects all.
 # SERVICE_LABEL and NODEVIP_WATCH_NAMESPACES must agree with the selectors of the MutatingWebhookConfiguration.
 data:
@@ -85,6 +89,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevip
     app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
@@ -97,6 +102,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevip
     app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: ['']
     resources: [nodes]
@@ -124,6 +130,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevip
     app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "nodevip-nudge"}
 subjects:
   - {kind: ServiceAccount, namespace: "nodevip-system", name: "nodevip"}
@@ -135,6 +142,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevip
     app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "nodevip"}
 subjects:
   - {kind: ServiceAccount, namespace: "nodevip-system", name: "nodevip"}
@@ -147,6 +155,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevip
     app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
 # A create by name allows no POST: only a PUT or a server-side apply that brings back a deleted object.
 rules:
   - apiGroups: ['']
@@ -170,6 +179,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevip
     app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "nodevip"}
 subjects:
   - {kind: ServiceAccount, namespace: "nodevip-system", name: "nodevip"}
@@ -183,6 +193,7 @@ metadata:
     app.kubernetes.io/component: webhook
     app.kubernetes.io/instance: nodevip
     app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
 spec:
   selector:
     app.kubernetes.io/name: nodevip
@@ -200,6 +211,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevip
     app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
 spec:
   replicas: 2
   # An old pod stays until kube-proxy has had time to route to the new one.
@@ -219,7 +231,7 @@ spec:
         app.kubernetes.io/instance: nodevip
         app.kubernetes.io/name: nodevip
       annotations:
-        checksum/settings: 210cb0b24cdbb72da3dd52e948a8ea9a22837007bcb29a52a0fb84567beffc6a
+        checksum/settings: a26cd60e0e2fcb3efe2f590b78f59bc82ffaecada93c586752cd6967beb953d6
     spec:
       serviceAccountName: "nodevip"
       # Service links would add variables such as NODEVIP_PORT, which look like settings.
@@ -284,6 +296,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevip
     app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
 spec:
   schedule: "*/15 * * * *"
   concurrencyPolicy: Forbid
@@ -340,6 +353,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevip
     app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
 webhooks:
   - name: services.nodevip.io
     admissionReviewVersions: [v1]
@@ -378,6 +392,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevip
     app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
 ---
 # The right to patch an EndpointSlice is the right to redirect its traffic. This leaves only one annotation.
 apiVersion: admissionregistration.k8s.io/v1
@@ -387,6 +402,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevip
     app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -432,6 +448,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevip
     app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -479,6 +496,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevip
     app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
 spec:
   failurePolicy: Ignore
   matchConstraints:
@@ -522,6 +540,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevip
     app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
 spec:
   policyName: "nodevip-nudge"
   validationActions: [Deny]
@@ -533,6 +552,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevip
     app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
 spec:
   policyName: "nodevip"
   validationActions: [Deny]
@@ -544,6 +564,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nodevip
     app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
 spec:
   policyName: "nodevip-spelling"
   validationActions: [Warn]

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { hostname } from 'node:os';
 import type { Logger } from 'pino';
+import manifest from '../../package.json' with { type: 'json' };
 import type { Named } from '../model/names.ts';
 import type { StringMap } from '../model/string-map.ts';
 import { messageOf, quote } from '../model/text.ts';
@@ -31,7 +32,8 @@ const CALL = { timeoutMs: 4000 };
 
 /** Leader election on a Lease. Expiry is judged by our own clock alone, so the replicas' clocks need not agree. */
 export class Election {
-  readonly #identity = `${hostname()}_${randomUUID().slice(0, 8)}`;
+  /** `status` reads the version here. In an annotation it would outlast us, and be taken for the next leader's. */
+  readonly #identity = `${hostname()}_${randomUUID().slice(0, 8)}_v${manifest.version}`;
   readonly #client: KubeClient;
   readonly #log: Logger;
   readonly #candidacy: Candidacy;

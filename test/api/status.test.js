@@ -5,6 +5,7 @@ import t from 'tap';
 import { issueCa, issueServing, lifetimeOf } from '../../src/kube-vip/webhook/certs/issue.ts';
 import { aimWebhook, applyManifests, NAMESPACE, nodevip, webhookPath } from '../../dev/install.js';
 import { freePort, until } from '../../dev/processes.js';
+import { VERSION } from '../../dev/render-manifests.js';
 import { startCluster } from '../support/cluster.js';
 import { asPerson, personWith, unwrapped } from '../support/reports.js';
 
@@ -141,6 +142,30 @@ await t.test('a stopped webhook', async (t) => {
     ['NoLeader', 'ReplicasNotReady'],
     'read-only rights see it too',
   );
+});
+
+await t.test("an image of another version than the chart's", async (t) => {
+  const mismatches = async () =>
+    (await reader.json(['status'])).findings.filter(({ reason }) => reason === 'VersionMismatch');
+  const renewTime = new Date().toISOString().replace('Z', '000Z');
+  const leads = (holderIdentity) =>
+    api.patch(LEASE, { spec: { holderIdentity, renewTime, leaseDurationSeconds: 600 } });
+  const path = '/spec/template/spec/containers/0/image';
+  const tag = (version) => api.jsonPatch(DEPLOYMENT, [{ op: 'replace', path, value: `nodevip:${version}` }]);
+  const found = [{ message: `the image is version 0.1.0, and the chart ${VERSION}` }];
+
+  await leads('nodevip-1_3cc13122');
+  t.match(await mismatches(), found, 'an old build under the new tag');
+  await api.patch(`${DEPLOYMENT}/status`, { status: { updatedReplicas: 1 } });
+  t.strictSame(await mismatches(), [], 'an old leader in a rollout is no fault');
+  await api.patch(`${DEPLOYMENT}/status`, { status: { updatedReplicas: null } });
+
+  await tag('0.1.0');
+  await leads(`nodevip-1_3cc13122_v${VERSION}`);
+  t.strictSame(await mismatches(), [], 'the right build under any tag');
+  await leads('');
+  t.match(await mismatches(), found, 'an old tag whose pods do not start');
+  await tag(VERSION);
 });
 
 await t.test('a replica that cannot pull its image', async (t) => {

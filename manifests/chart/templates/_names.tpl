@@ -18,7 +18,7 @@ app.kubernetes.io/component: {{ .component }}
 {{- define "nodevip.clusterMetadata" -}}
 name: {{ list .root.Values.name .suffix | compact | join "-" | quote }}
 labels:
-  {{- merge (include "nodevip.labels" .root | fromYaml) (.labels | default dict) | toYaml | nindent 2 }}
+  {{- merge (include "nodevip.labels" .root | fromYaml) (dict "app.kubernetes.io/version" .root.Chart.AppVersion) (.labels | default dict) | toYaml | nindent 2 }}
 {{- end }}
 
 {{/* Likewise, for an object in the release's namespace. */}}

@@ -6,6 +6,7 @@ import type { Access } from '../access.ts';
 import type { Assessment } from '../assessment.ts';
 import { isProblem, problem, type Finding } from '../finding.ts';
 import { readWorkload, type Check, type Workload } from './check.ts';
+import { checkVersion } from './version.ts';
 import { checkLeader, checkReplicas } from './workloads.ts';
 
 const CONTROLLERS = ['cilium-egress', ...CLASS_OWNERS];
@@ -27,6 +28,7 @@ export function readControllers(access: Access, policy: Policy): Promise<Optiona
 export function checkController({ name, workload }: OptionalController, kubectl: string): Check[] {
   if (!workload.deployment) return [];
   return [
+    ...checkVersion(`${name} version`, workload),
     checkReplicas(`${name} replicas`, workload, kubectl),
     checkLeader(`${name} leader`, workload, kubectl),
   ];

@@ -12,6 +12,7 @@ import { checkAgent } from './agent.ts';
 import { off, readWorkload, type Check } from './check.ts';
 import { checkController, readControllers } from './optional-controllers.ts';
 import { surveyServices, type ServiceRow } from './services.ts';
+import { checkVersion } from './version.ts';
 import { checkWebhook } from './webhook.ts';
 import { checkCronJob, checkLeader, checkReplicas, checkSettings } from './workloads.ts';
 
@@ -43,6 +44,7 @@ async function checkInstall(
   const cron = checkCronJob(cronJob, sweep, { isOnlySweeper: mode.noSweep, now: Date.now() });
   return [
     ...(await checkWebhook({ access, snapshot, workload, namespaces })),
+    ...checkVersion('version', workload),
     checkReplicas('replicas', workload, kubectl),
     mode.noSweep ? off('leader', 'the pods run with --no-sweep') : checkLeader('leader', workload, kubectl),
     checkSettings(workload, snapshot),

@@ -106,6 +106,12 @@ export const OBSERVATIONS = {
     meaning: 'No replica holds the Lease, so nothing follows changes.',
     remedy: 'A handover takes up to 15 s. If it lasts, check that the pods run, and read their log.',
   },
+  VersionMismatch: {
+    meaning:
+      "The pods run another version of nodevip than the chart's, which may lack its commands and settings.",
+    remedy:
+      "Unset the chart's image.tag and image.digest. If you build the image, load the chart's version on every node, then restart the pods.",
+  },
   SettingsDiffer: {
     meaning: 'The leader runs with other settings than this report.',
     remedy: 'Drop the flags and variables that differ or, if the ConfigMap was edited, restart the pods.',
