@@ -75,6 +75,15 @@ await t.test('mistakes are warned of at apply, and come before their effects in 
   );
 });
 
+await t.test('a Service that passes no webhook is held to the same spelling', async (t) => {
+  const warningsOf = async (key) =>
+    (await cluster.dryRun({ metadata: { labels: null, annotations: { [key]: 'x' } } })).warnings;
+  for (const key of ['nodevip.io/pause', 'Node-VIP.k8s/paused'])
+    t.match(await warningsOf(key), [`${key} has no effect`]);
+  for (const key of ['nodevip.io/paused', 'nodevip.io/applied-by', 'example.com/pause'])
+    t.strictSame(await warningsOf(key), [], key);
+});
+
 await t.test('a Service that is not announced has its likely cause first', async (t) => {
   await Promise.all([
     runServiceLb(t, cluster, 'k3s'),

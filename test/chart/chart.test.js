@@ -231,7 +231,7 @@ test('wrong values are refused by name', async (t) => {
     [{ replicaCount: 3 }, /'replicaCount' not allowed/],
     [{ name: 'Node_VIP' }, /at '\/name'/],
     [{ settings: { settle: 'soon' } }, /at '\/settings\/settle'/],
-    [{ settings: { denyCidrs: '10.0.0.0/8' } }, /at '\/settings\/denyCidrs'/],
+    [{ settings: { denyCidrs: true } }, /at '\/settings\/denyCidrs'/],
     [{ settings: { defaultGateway: '10.0.0.300' } }, /at '\/settings\/defaultGateway'/],
     [selector('app=web'), /at '\/settings\/serviceSelector'/],
     [selector({ app: 'web' }), /'app' not allowed/],
