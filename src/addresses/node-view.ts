@@ -82,6 +82,15 @@ function flapping(offers: readonly NodeOffer[]): Notice[] {
   return [notice('NodeFlapping', message)];
 }
 
+function unconfirmed(offers: readonly NodeOffer[]): Notice[] {
+  const [first, ...others] = offers.flatMap(({ node, addresses }) => {
+    const stale = addresses.find(({ text }) => node.report?.stale?.includes(text));
+    return stale && !node.manualIps.includes(stale.text) ? `Node ${node.name} still has ${stale.text}` : [];
+  });
+  const likewise = others.length > 0 ? `; likewise ${others.length} more` : '';
+  return first ? [notice('DiscoveryFailing', `No source confirms that ${first}${likewise}`)] : [];
+}
+
 /** The Nodes at one moment. It works out each answer once, so that a review costs the same among 5 Nodes or 5,000. */
 export class NodeView implements Guards {
   readonly policy: Policy;
@@ -146,7 +155,7 @@ export class NodeView implements Guards {
     return selectionOf({
       addresses,
       leftOut: faulty,
-      remarks: [...readSelector(nodeQuery.selector).warnings, ...flapping(offers)],
+      remarks: [...readSelector(nodeQuery.selector).warnings, ...flapping(offers), ...unconfirmed(offers)],
       obstacle: addresses.length > 0 ? undefined : closest(),
     });
   }

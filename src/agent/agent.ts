@@ -14,6 +14,7 @@ import { monitorHost, readHost } from './host.ts';
 import { takeInventory, type VipSubnet } from './inventory.ts';
 import { slimOwnNode, type OwnNode } from './own-node.ts';
 import { followPorts, type FollowedPorts } from './ports/follow.ts';
+import { uplinkOf } from './uplink.ts';
 
 export interface AgentSettings {
   nodeName: string;
@@ -84,9 +85,11 @@ export class Agent {
     const { listening } = await this.#ports;
     // Before the host is read, so that every address that is called checked was known by then.
     const { findings } = discovery;
-    const inventory = takeInventory(await readHost(), node, vipSubnet);
-    discovery.see(inventory.own, node.external);
-    const text = formatReport({ ...composeReport(inventory, node.external, findings), listening });
+    const host = await readHost();
+    const inventory = takeInventory(host, node, vipSubnet);
+    discovery.see(inventory.own, node.external, host.routes.defaults);
+    const uplink = uplinkOf(host.routes.defaults)?.address;
+    const text = formatReport({ ...composeReport(inventory, node.external, findings), listening, uplink });
     if (text !== node.report) {
       const patch = { metadata: { annotations: { [REPORT]: text } } };
       const path = pathOf(NODES, { name: nodeName });
@@ -107,7 +110,8 @@ export class Agent {
     const { discover: sources, discoverInterval: intervalMs, vipSubnet } = this.#settings;
     const last = readReport(node.report ?? '');
     const discovery = new Discovery({ sources, intervalMs, last, log, onChange: () => this.#alarm.ring() });
-    discovery.see(takeInventory(await readHost(), node, vipSubnet).own, node.external);
+    const host = await readHost();
+    discovery.see(takeInventory(host, node, vipSubnet).own, node.external, host.routes.defaults);
     const firstRound = discovery.start(stopping);
     if (!last) await Promise.race([firstRound, pause(FIRST_DISCOVERY_MS, stopping)]);
     return discovery;

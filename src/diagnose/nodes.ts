@@ -127,7 +127,17 @@ function agentFindings(node: Node, { policy, kubectl }: Snapshot): Finding[] {
   return [
     ...report.failures.slice(0, 4).map((failure) => problem('DiscoveryFailing', object, failure)),
     ...differing,
+    ...(report.alsoSeen?.length && used.length > 0 ? [severalFinding(object, used, report.alsoSeen)] : []),
   ];
+}
+
+function severalFinding(object: string, used: Node['discovered'], others: string[]): Finding {
+  const kept = used.map(({ address }) => address).join();
+  return note(
+    'DiscoveredSeveral',
+    object,
+    `it keeps ${kept}, and readings also give ${fitList(others, LIST_ROOM)}`,
+  );
 }
 
 function nodeSpellingFindings(node: Node, { policy, kubectl, nodeMetadata }: Snapshot): Finding[] {

@@ -182,7 +182,7 @@ await t.test('one Node for one Service, and one with only its own addresses, are
 
 await t.test("what the agents report, and each address's origin", async (t) => {
   await cluster.setNodes({ c: {}, d: { external: ['203.0.113.4'] } });
-  await report('a', { discovered: [{ address: C, source: 'stun:stun.example:3478' }] });
+  await report('a', { discovered: [{ address: C, source: 'stun:stun.example:3478' }], alsoSeen: [A] });
   await report('b', { failures: ['IPv4 from https://ip.example: no answer within 3 s'] });
   await annotateNode('c', { 'nodevip.io/external-ips': '203.0.113.9' });
   await report('c', { checked: ['203.0.113.9'] });
@@ -191,8 +191,10 @@ await t.test("what the agents report, and each address's origin", async (t) => {
     'problem DiscoveryFailing Node b',
     'problem NoReport Node d',
     'note DiscoveredDiffers Node a',
+    'note DiscoveredSeveral Node a',
   ]);
-  t.equal(said.at(-1).message, `stun:stun.example:3478 says ${C}, and the status ${A}`);
+  t.equal(said.at(-2).message, `stun:stun.example:3478 says ${C}, and the status ${A}`);
+  t.equal(said.at(-1).message, `it keeps ${C}, and readings also give ${A}`);
   await cluster.create('web');
   const text = unwrapped((await admin.text(['explain', 'web'])).stdout);
   t.match(

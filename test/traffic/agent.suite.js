@@ -27,7 +27,15 @@ async function reporting(t, name, { args, ...description } = {}) {
 
 await t.test("it tells the host's addresses from kube-vip's", async (t) => {
   const [node, agent] = await reporting(t, 'plain', { external: ['203.0.113.1'] });
-  const empty = { v: 1, announced: [], discovered: [], failures: [], ipvs: false, listening: [] };
+  const empty = {
+    v: 1,
+    announced: [],
+    discovered: [],
+    failures: [],
+    ipvs: false,
+    listening: [],
+    uplink: node.address,
+  };
   t.strictSame(await reportOf(rig, 'plain'), { ...empty, own: ownWith(node), checked: ['203.0.113.1'] });
   t.equal((await node.runInside('ss', ['-Hltun'])).stdout, '', 'it opens no port');
 

@@ -63,6 +63,29 @@ await t.test('dead sources are passed over', async (t) => {
   await assertBecomes(t, findings(node), found('203.0.113.102', coturn.source), 'the last one answers');
 });
 
+await t.test('a source that stops gives an Event and a gauge', async (t) => {
+  const [server, direct] = [await startEcho(), withDirect(rig)];
+  const controller = await direct.start(t);
+  const node = await rig.addNode(t, 'alone', { behind: await rig.addNatRouter(t, '203.0.113.103') });
+  await discoverOn(node, server.source);
+  await assertBecomes(t, findings(node), found('203.0.113.103', server.source), 'before');
+  await direct.create('stale', [8000]);
+  server.stop();
+  t.match((await rig.event('stale', 'DiscoveryFailing')).message, 'Node alone still has 203.0.113.103');
+  t.ok(await controller.metric('nodevip_direct_services{reason="DiscoveryFailing"}'));
+});
+
+await t.test("a VPN's exit does not replace the address on the host", async (t) => {
+  const router = await rig.addNatRouter(t, '203.0.113.104');
+  const node = await rig.addNode(t, 'tunnelled', { external: ['203.0.113.105'] });
+  await node.configure('address add 203.0.113.105 dev eth0');
+  await node.plugInto('home', 'wg0');
+  await node.configure('address add 192.168.1.99/24 dev wg0');
+  await node.configure(`route add 128.0.0.0/1 via ${router.inside}`);
+  await discoverOn(node, echo.source);
+  await assertBecomes(t, findings(node), found('203.0.113.105', 'interface'), 'it stays');
+});
+
 await t.test('IPv6', { skip: !HAS_IPV6 && 'the kernel has no IPv6' }, async (t) => {
   const node = await rig.addNode(t, 'six');
   await node.configure('address add 2001:db8:1::6/64 dev eth0');
@@ -74,11 +97,5 @@ await t.test('IPv6', { skip: !HAS_IPV6 && 'the kernel has no IPv6' }, async (t) 
   }
   await node.runInside('sh', ['-c', 'echo 2 > /proc/sys/net/ipv6/conf/eth0/use_tempaddr']);
   await node.configure('address change 2001:db8:1::6/64 dev eth0 mngtmpaddr');
-  const failure = `IPv6 from ${coturn.source6}: it answered with a temporary address`;
-  await assertBecomes(
-    t,
-    findings(node),
-    found('2001:db8:1::6', coturn.source6, failure),
-    'a privacy address',
-  );
+  await assertBecomes(t, findings(node), found('2001:db8:1::6', 'interface'), 'not its privacy address');
 });

@@ -39,6 +39,7 @@ export async function createNatRouter(number, firstOutside) {
   const nft = (script) => machine.runInside('nft', [script]);
   const router = {
     inside: `192.168.1.${200 + number}`,
+    machine,
     remove: machine.remove,
 
     /** As when the line reconnects: the old address is gone, and so are its connections. */

@@ -12,6 +12,7 @@ requirePrograms({
   conntrack: 'conntrack',
   pgrep: 'procps',
   turnserver: 'coturn',
+  miniupnpd: 'miniupnpd-nftables',
 });
 // Nothing can be downloaded from inside the sandbox.
 for (const name of ['kube-apiserver', 'kube-proxy', 'helm']) await tool(name);

@@ -25,7 +25,7 @@ async function discover(t, sources, { last, own = [], external = [], intervalMs 
     onChange() {},
   });
   t.teardown(() => stop.abort());
-  discovery.see(own, external.map(parseAddress));
+  discovery.see(own, external.map(parseAddress), []);
   await discovery.start(stop.signal);
   return Object.assign(discovery, { warnings });
 }
@@ -54,7 +54,7 @@ test('a bad source keeps the last good address, and says why', async (t) => {
       'it answered with the status 302',
     ],
     [urlServer(t, (response) => response.writeHead(500).end(NEW)), 'it answered with the status 500'],
-    [urlServer(t, (response) => response.end(`203.0.113.${10 + turn++}`)), 'two readings in a row disagree'],
+    [urlServer(t, (response) => response.end(`203.0.113.${10 + turn++}`)), 'its readings disagree'],
     ...[`<html>Log in, ${NEW}</html>`, '', '203.0.113.02', `${NEW}\n${OLD}`].map((body) => [
       saying(t, body),
       'its answer is not a bare address',
@@ -69,8 +69,8 @@ test('a bad source keeps the last good address, and says why', async (t) => {
     [stunServer(t, () => []), 'no answer within 3 s'],
     [stunServer(t, () => [stunReply(Buffer.alloc(12), NEW)]), 'no answer within 3 s'],
     [stunServer(t, (id) => [stunReply(id)]), 'it refused to tell the address'],
-    [stunServer(t, (id) => [stunReply(id, NEW).subarray(0, 25)]), 'its answer is not STUN'],
-    [stunServer(t, () => [Buffer.alloc(60_000)]), 'its answer is longer than 1500 bytes'],
+    [stunServer(t, (id) => [stunReply(id, NEW).subarray(0, 25)]), 'no answer within 3 s'],
+    [stunServer(t, () => [Buffer.alloc(60_000)]), 'no answer within 3 s'],
     [stunServer(t, (id) => [stunReply(id, '10.1.2.3')]), 'it answered with a private address'],
     ['interface', 'the host has no public address'],
   ];
@@ -88,6 +88,7 @@ test('a good answer counts however it is written', async (t) => {
   const sources = [
     ...[NEW, `${NEW}\n`, `\uFEFF ${NEW}\r\n`, `::FFFF:${NEW}`].map((body) => saying(t, body)),
     stunServer(t, (id) => [stunReply(Buffer.alloc(12), OLD), stunReply(id, NEW)]),
+    stunServer(t, (id) => [stunReply(id, OLD).subarray(0, 25), Buffer.alloc(2000), stunReply(id, NEW)]),
     // Every other packet is lost.
     stunServer(t, (id) => (requests++ % 2 ? [stunReply(id, NEW)] : [])),
   ];
@@ -102,7 +103,8 @@ test('a good answer counts however it is written', async (t) => {
 test('an IPv6 address from STUN is unmasked', async (t) => {
   const source = await stunServer(t, (id) => [stunReply(id, '2001:db8:1:2:3:4:5:6')]);
   const port = Number(source.split(':').at(-1));
-  t.equal(await askStun('127.0.0.1', port, 4, AbortSignal.timeout(10_000)), '2001:db8:1:2:3:4:5:6');
+  const { text } = await askStun('127.0.0.1', port, 4, AbortSignal.timeout(10_000));
+  t.equal(text, '2001:db8:1:2:3:4:5:6');
 });
 
 test('sources are tried in order, a new address twice and a known one once', async (t) => {
@@ -169,6 +171,7 @@ test('with no source, nothing of an earlier discovery is left', async (t) => {
 test('sources as people type them', async (t) => {
   const names = {
     Interface: 'interface',
+    Router: 'router',
     'stun:Stun.Example.com': 'stun:stun.example.com:3478',
     'STUN://192.0.2.1:19302': 'stun:192.0.2.1:19302',
     'stun:[2001:db8::1]:3478': 'stun:[2001:db8::1]:3478',

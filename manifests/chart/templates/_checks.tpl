@@ -90,9 +90,9 @@ test/chart/values.test.js holds them to the program's own parsers.
 {{- $port := `(6553[0-5]|655[0-2]\d|65[0-4]\d\d|6[0-4]\d{3}|[1-5]\d{4}|[1-9]\d{0,3})` }}
 {{- $server := printf `(\[[0-9a-f:.]+\]|[^\[\]:/?#@]+)(:%s)?` $port }}
 {{- range $index, $item := $items }}
-  {{- if not (regexMatch (printf `(?i)^(interface|stun:(//)?%s|https?://([^/?#]*@)?%s([/?#].*)?)$` $server $server) $item) }}
+  {{- if not (regexMatch (printf `(?i)^(interface|router|stun:(//)?%s|https?://([^/?#]*@)?%s([/?#].*)?)$` $server $server) $item) }}
     {{- /* By number, since a URL may hold a token. */}}
-    {{- fail (printf "%s: source %d is not interface, stun:HOST:PORT or an http(s) URL." (index $ 0) (add1 $index)) }}
+    {{- fail (printf "%s: source %d is not interface, router, stun:HOST:PORT or an http(s) URL." (index $ 0) (add1 $index)) }}
   {{- end }}
 {{- end }}
 {{- end }}

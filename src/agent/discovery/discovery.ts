@@ -2,14 +2,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import { pause } from '../../kube/retry.ts';
-import { parseAddress, type Address, type Family } from '../../model/address.ts';
+import type { Address, Family } from '../../model/address.ts';
 import type { Report } from '../../model/report.ts';
-import { messageOf } from '../../model/text.ts';
 import { Alarm } from '../alarm.ts';
 import type { HostAddress } from '../host.ts';
-import { Absence, takeReading, type Source } from './sources.ts';
+import type { DefaultRoute } from '../routes.ts';
+import type { Known } from './known.ts';
+import { takeRound, type Found, type Miss, type Outcome } from './round.ts';
+import { ROUTER, type Source } from './sources.ts';
 
-export type Findings = Pick<Report, 'discovered' | 'failures'>;
+export type Findings = Pick<Report, 'discovered' | 'failures' | 'stale' | 'alsoSeen'>;
 
 export interface DiscoveryOptions {
   sources: Source[];
@@ -22,39 +24,53 @@ export interface DiscoveryOptions {
 
 interface Track {
   family: Family;
-  found: Findings['discovered'][number] | undefined;
-  /** Of the sources that were passed over in the last round. */
-  misses: { text: string; isAbsence: boolean }[];
-  isFailing: boolean;
+  found: Found | undefined;
+  /** Of the last round. */
+  misses: Miss[];
+  /** In a row. */
+  failedRounds: number;
+  /** What readings gave beside `found`, each with the rounds for which it is still remembered. */
+  others: Map<string, number>;
   /** The misses that the log has told of. */
   logged: string[];
   alarm: Alarm;
 }
 
-type Outcome = Pick<Track, 'found' | 'misses' | 'isFailing'>;
-
 const FAMILIES: Family[] = ['IPv4', 'IPv6'];
-const SECOND_READING_MS = 500;
 /** Between rounds, however often the host's addresses change: the servers are other people's. */
 const REST_MS = 1000;
+/** The router is not, and the question does not leave the house. */
+const ROUTER_INTERVAL_MS = 4000;
+const STALE_AFTER_ROUNDS = 3;
+const OTHERS = { max: 3, rounds: 40 };
 
 function resume(family: Family, last: Findings | undefined): Track {
+  const isOurs = (address: string): boolean => address.includes(':') === (family === 'IPv6');
   const failures = last?.failures.filter((text) => text.startsWith(family)) ?? [];
   return {
     family,
-    found: last?.discovered.find(({ address }) => parseAddress(address)?.family === family),
+    found: last?.discovered.find(({ address }) => isOurs(address)),
     misses: failures.map((text) => ({ text, isAbsence: false })),
-    isFailing: failures.length > 0,
+    failedRounds: last?.stale?.some(isOurs) ? STALE_AFTER_ROUNDS : Math.min(failures.length, 1),
+    others: new Map(last?.alsoSeen?.filter(isOurs).map((address) => [address, OTHERS.rounds])),
     logged: [],
     alarm: new Alarm(),
   };
 }
 
+function remembered(before: Track['others'], { found, others }: Outcome): Track['others'] {
+  const after = new Map([...before].flatMap(([address, left]) => (left > 1 ? [[address, left - 1]] : [])));
+  for (const address of others)
+    if (after.has(address) || after.size < OTHERS.max) after.set(address, OTHERS.rounds);
+  if (found) after.delete(found.address);
+  return after;
+}
+
 export class Discovery {
   readonly #options: DiscoveryOptions;
   readonly #tracks: Track[];
-  #own: HostAddress[] | undefined;
-  #external: string[] = [];
+  #host: Pick<Known, 'own' | 'defaults'> | undefined;
+  #external: Address[] = [];
 
   constructor(options: DiscoveryOptions) {
     this.#options = options;
@@ -65,18 +81,29 @@ export class Discovery {
     const discovered = this.#tracks.flatMap(({ found }) => found ?? []);
     // Most hosts have one family only. The lack of the other is no failure, unless it was there before.
     const failures = this.#tracks
-      .filter(({ isFailing }) => isFailing)
+      .filter(({ failedRounds }) => failedRounds > 0)
       .flatMap(({ found, misses }) =>
         misses.filter(({ isAbsence }) => !isAbsence || found || !discovered[0]),
       );
-    return { discovered, failures: failures.map(({ text }) => text) };
+    const stale = this.#tracks.flatMap(({ found, failedRounds }) =>
+      found && failedRounds >= STALE_AFTER_ROUNDS ? found.address : [],
+    );
+    const alsoSeen = this.#tracks.flatMap(({ others }) => [...others.keys()]);
+    return {
+      discovered,
+      failures: failures.map(({ text }) => text),
+      ...(stale.length > 0 && { stale }),
+      ...(alsoSeen.length > 0 && { alsoSeen }),
+    };
   }
 
-  /** Takes in the host's own addresses and the Node's external ones. A change of the first starts a round. */
-  see(own: HostAddress[], external: Address[]): void {
-    if (this.#own && !isDeepStrictEqual(own, this.#own)) for (const { alarm } of this.#tracks) alarm.ring();
-    this.#own = own;
-    this.#external = external.map(({ text }) => text);
+  /** Takes in what the host and its Node have. A change of the host starts a round. */
+  see(own: HostAddress[], external: Address[], defaults: DefaultRoute[]): void {
+    const host = { own, defaults };
+    if (this.#host && !isDeepStrictEqual(host, this.#host))
+      for (const { alarm } of this.#tracks) alarm.ring();
+    this.#host = host;
+    this.#external = external;
   }
 
   /** Runs until the signal aborts, but resolves after the first round. */
@@ -87,46 +114,38 @@ export class Discovery {
   }
 
   async #follow(track: Track, signal: AbortSignal, onRound: () => void): Promise<void> {
+    const { sources } = this.#options;
     do {
-      const nextAt = performance.now() + this.#options.intervalMs;
-      const rest = pause(REST_MS, signal);
-      const outcome = await this.#round(track, signal);
+      const [startedAt, rest] = [performance.now(), pause(REST_MS, signal)];
+      const { found, others } = track;
+      const known = this.#known(track);
+      const outcome = await takeRound({ sources, known, found, hasOtherLines: others.size > 0, signal });
       if (!signal.aborted) this.#record(track, outcome);
       onRound();
       await rest;
+      const nextAt = startedAt + this.#intervalAfter(outcome);
       await track.alarm.sleep(Math.max(0, nextAt - performance.now()), signal);
     } while (!signal.aborted);
   }
 
-  async #round(track: Track, signal: AbortSignal): Promise<Outcome> {
-    const misses: Track['misses'] = [];
-    for (const source of this.#options.sources) {
-      try {
-        const address = await this.#confirmedReading(source, track, signal);
-        return { found: { address, source: source.name }, misses, isFailing: false };
-      } catch (error) {
-        const text = `${track.family} from ${source.name}: ${messageOf(error)}`;
-        misses.push({ text, isAbsence: error instanceof Absence });
-      }
-    }
-    return { found: track.found, misses, isFailing: true };
+  #known({ family, found }: Track): Known {
+    const external = this.#external.filter((address) => address.family === family).map(({ text }) => text);
+    return { family, own: [], defaults: [], ...this.#host, external, last: found?.address };
   }
 
-  async #confirmedReading(source: Source, { family, found }: Track, signal: AbortSignal): Promise<string> {
-    const preferred = [...(found ? [found.address] : []), ...this.#external];
-    const read = async (): Promise<string> =>
-      (await takeReading(source, { family, own: this.#own ?? [], preferred, signal })).text;
-    const first = await read();
-    if (first === found?.address) return first;
-    await pause(SECOND_READING_MS, signal);
-    if ((await read()) !== first) throw new Error('two readings in a row disagree');
-    return first;
+  #intervalAfter({ found, hasAskedServers }: Outcome): number {
+    const { sources, intervalMs } = this.#options;
+    const reliesOnRouter = found?.source === ROUTER.name || (sources.includes(ROUTER) && !hasAskedServers);
+    return reliesOnRouter ? Math.min(intervalMs, ROUTER_INTERVAL_MS) : intervalMs;
   }
 
   #record(track: Track, outcome: Outcome): void {
     this.#log(track, outcome);
     const before = this.findings;
-    Object.assign(track, outcome);
+    track.found = outcome.found;
+    track.misses = outcome.misses;
+    track.failedRounds = outcome.isFailing ? track.failedRounds + 1 : 0;
+    track.others = remembered(track.others, outcome);
     if (!isDeepStrictEqual(before, this.findings)) this.#options.onChange();
   }
 
@@ -138,7 +157,7 @@ export class Discovery {
       else log.warn(`Cannot discover ${text}.${keeping}`);
     }
     track.logged = misses.map(({ text }) => text);
-    if (!isFailing && (track.isFailing || found?.address !== track.found?.address))
+    if (!isFailing && (track.failedRounds > 0 || found?.address !== track.found?.address))
       log.info(found, 'Discovered');
   }
 }

@@ -1,23 +1,14 @@
 // The library makes and reads the messages. Its own `request` is IPv4 only, cannot be aborted and leaks its socket.
-import { createSocket, type Socket } from 'node:dgram';
-import { on, once } from 'node:events';
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
 import stun from '@msimerson/stun';
 import ipaddr from 'ipaddr.js';
+import { exchange } from '../datagram.ts';
 
-const RESEND_MS = 700;
-/** An honest answer fits into one packet. */
-const MAX_REPLY_BYTES = 1500;
+/** RFC 8489, 6.2.1. */
+const FIRST_RESEND_MS = 500;
 
 type Reply = ReturnType<typeof stun.decode>;
-
-function decode(packet: Buffer): Reply {
-  if (packet.length > MAX_REPLY_BYTES) throw new Error(`its answer is longer than ${MAX_REPLY_BYTES} bytes`);
-  try {
-    return stun.decode(packet);
-  } catch {
-    throw new Error('its answer is not STUN');
-  }
-}
 
 function addressIn(reply: Reply): string | undefined {
   const masked = reply.getXorAddress()?.address;
@@ -28,22 +19,14 @@ function addressIn(reply: Reply): string | undefined {
   return ipaddr.fromByteArray(bytes.map((byte, index) => byte ^ mask.readUint8(index))).toString();
 }
 
-async function exchange(socket: Socket, signal: AbortSignal): Promise<string> {
-  const request = stun.createMessage(stun.constants.STUN_BINDING_REQUEST);
-  const send = (): void => socket.send(request.toBuffer());
-  const resend = setInterval(send, RESEND_MS);
+/** Undefined for a packet that is garbled or another's, which RFC 8489 has a client drop in silence. */
+function readReply(packet: Buffer, transactionId: Buffer): { address: string | undefined } | undefined {
   try {
-    send();
-    for await (const [packet] of on(socket, 'message', { signal }) as AsyncIterable<[Buffer]>) {
-      const reply = decode(packet);
-      if (!reply.transactionId.equals(request.transactionId)) continue;
-      const address = reply.type === stun.constants.STUN_BINDING_RESPONSE && addressIn(reply);
-      if (address) return address;
-      break;
-    }
-    throw new Error('it refused to tell the address');
-  } finally {
-    clearInterval(resend);
+    const reply = stun.decode(packet);
+    if (!reply.transactionId.equals(transactionId)) return undefined;
+    return { address: reply.type === stun.constants.STUN_BINDING_RESPONSE ? addressIn(reply) : undefined };
+  } catch {
+    return undefined;
   }
 }
 
@@ -53,13 +36,21 @@ export async function askStun(
   port: number,
   version: 4 | 6,
   signal: AbortSignal,
-): Promise<string> {
+): Promise<{ text: string; from: string }> {
   const socket = createSocket(`udp${version}`);
   try {
     // Connected, so that only the server is heard, and a closed port is known at once.
     socket.connect(port, host);
     await once(socket, 'connect', { signal });
-    return await exchange(socket, signal);
+    const request = stun.createMessage(stun.constants.STUN_BINDING_REQUEST);
+    const { address } = await exchange(socket, {
+      send: () => socket.send(request.toBuffer()),
+      read: (packet) => readReply(packet, request.transactionId),
+      firstResendMs: FIRST_RESEND_MS,
+      signal,
+    });
+    if (!address) throw new Error('it refused to tell the address');
+    return { text: address, from: socket.address().address };
   } finally {
     socket.close();
   }

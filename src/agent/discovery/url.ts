@@ -9,7 +9,11 @@ const HEADERS = { accept: 'text/plain', 'cache-control': 'no-cache', 'user-agent
  * Gives the body. It uses no proxy and no open connection, either of which would show another address than the
  * host's present one, and follows no redirect, which is how captive portals answer.
  */
-export async function askUrl(url: URL, family: 4 | 6, signal: AbortSignal): Promise<string> {
+export async function askUrl(
+  url: URL,
+  family: 4 | 6,
+  signal: AbortSignal,
+): Promise<{ text: string; from?: string }> {
   const get = url.protocol === 'https:' ? secureGet : plainGet;
   const request = get(url, { family, signal, agent: false, headers: HEADERS });
   // Once there is a response, an error ends that too.
@@ -17,6 +21,7 @@ export async function askUrl(url: URL, family: 4 | 6, signal: AbortSignal): Prom
   try {
     const [response] = (await once(request, 'response', { signal })) as [IncomingMessage];
     if (response.statusCode !== 200) throw new Error(`it answered with the status ${response.statusCode}`);
+    const from = response.socket.localAddress;
     let body = Buffer.alloc(0);
     for await (const chunk of response as AsyncIterable<Buffer>) {
       body = Buffer.concat([body, chunk]);
@@ -25,7 +30,7 @@ export async function askUrl(url: URL, family: 4 | 6, signal: AbortSignal): Prom
     }
     // A body with no stated length also ends when we hang up, and half an address can be another address.
     signal.throwIfAborted();
-    return body.toString();
+    return { text: body.toString(), from };
   } finally {
     request.destroy();
   }

@@ -31,7 +31,7 @@ const sources: kinds.Kind<Source[]> = {
     return items.map(
       (item, index) =>
         parseSource(item) ??
-        kinds.refuse(`source ${index + 1} is not interface, stun:HOST:PORT or an http(s) URL`),
+        kinds.refuse(`source ${index + 1} is not interface, router, stun:HOST:PORT or an http(s) URL`),
     );
   },
 };
@@ -50,7 +50,7 @@ const SETTINGS = {
     kind: sources,
     // A URL may hold a token.
     isSecret: true,
-    help: 'Where to learn the public address, tried in order: interface, stun:HOST:PORT or a URL',
+    help: 'Where to learn the public address, tried in order: interface, router, stun:HOST:PORT or a URL',
   },
   discoverInterval: { kind: kinds.duration('1s', '24h'), default: '30s', help: 'How often to ask' },
   vipSubnet: { kind: vipSubnet, help: "kube-vip's vip_subnet, if that is not 32 or 128" },

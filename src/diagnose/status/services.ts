@@ -32,7 +32,8 @@ function worthSaying(
   { policy, mode }: Snapshot,
 ): Finding[] {
   const ofNodes = (choice?.list.selection.warnings ?? []).filter(
-    ({ reason }) => Object.hasOwn(ADDRESS_REASONS, reason) || reason === 'NodeFlapping',
+    ({ reason }) =>
+      Object.hasOwn(ADDRESS_REASONS, reason) || reason === 'NodeFlapping' || reason === 'DiscoveryFailing',
   );
   const isServedElsewhere =
     service.ingress.length > 0 ||

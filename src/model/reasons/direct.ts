@@ -58,4 +58,5 @@ export const DIRECT_STATES = [
   'ExtraNotAllowed',
   'OverLimit',
   'NodeFlapping',
+  'DiscoveryFailing',
 ];

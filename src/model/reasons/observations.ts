@@ -51,6 +51,11 @@ export const OBSERVATIONS = {
     meaning: "The agent cannot discover the Node's public address, so a change of it would go unseen.",
     remedy: 'Check that the node can reach the sources in agent.discover, or add another.',
   },
+  DiscoveredSeveral: {
+    meaning:
+      'Readings give more than one public address: the node has two lines, or a source is wrong. The first one stays.',
+    remedy: 'If connections come in on another, set nodevip.io/external-ips.',
+  },
   DiscoveredDiffers: {
     meaning: "The discovered address is not the ExternalIP in the Node's status. The discovered one is used.",
     remedy:

@@ -1,0 +1,4 @@
+export interface Port {
+  number: number;
+  protocol: 'TCP' | 'UDP';
+}
