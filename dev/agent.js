@@ -1,9 +1,10 @@
 // What the kubelet would give an agent: a Pod, a token that is bound to it, and the DaemonSet's variables.
 import { randomUUID } from 'node:crypto';
 import { EXECUTABLE } from './install.js';
+import { REPORT } from './objects.js';
 import { mustRun } from './processes.js';
 
-export const REPORT = 'nodevip.io/report';
+export { REPORT };
 const NAMESPACE = '/namespaces/kube-system';
 
 export async function reportOf(plane, nodeName) {

@@ -1,4 +1,7 @@
 // Nodes and Services for the tests, the demo and the benchmark.
+import { isIP } from 'node:net';
+
+export const REPORT = 'nodevip.io/report';
 export const VALUE = 'kube-vip.io/loadbalancerIPs';
 export const NODE_LABEL = 'svccontroller.k3s.cattle.io/enablelb';
 
@@ -58,12 +61,30 @@ export function node(
   };
 }
 
-/** Creates or replaces a Node, or deletes it if `description` is null. */
+const plain = (texts) =>
+  texts.map((text) => text.trim()).filter((text) => isIP(text) && !/%|:.*\./.test(text));
+
+/** What the agent of such a Node would say. Its ExternalIPs float, unless they are `onInterface`. `report` is merged in. */
+export function reportText({ external = [], internal = [], onInterface = false, report = {} } = {}) {
+  const own = plain(onInterface ? [...internal, ...external] : internal);
+  return JSON.stringify({ v: 1, own, checked: plain(external), ...report });
+}
+
+/** A Node with its agent's report, as in a default install. With `report: null` it has none. */
+export function reportingNode(name, description = {}) {
+  const annotations = description.report === null ? {} : { [REPORT]: reportText(description) };
+  return merge(node(name, description), { metadata: { annotations } });
+}
+
+/** Creates or replaces a `reportingNode`, or deletes it if `description` is null. */
 export async function setNode(api, name, description) {
   const path = `/api/v1/nodes/${name}`;
   if (description === null) return api.delete(path);
-  const wanted = node(name, description);
-  if ((await api.send('GET', path)).status === 404) return api.post('/api/v1/nodes', wanted);
-  await api.put(path, wanted);
+  const wanted = reportingNode(name, description);
+  const { status, body } = await api.send('GET', path);
+  if (status === 404) return api.post('/api/v1/nodes', wanted);
+  // The report changes in one write with the addresses, which only the second of these can do.
+  const annotations = { [REPORT]: body.metadata.annotations?.[REPORT] ?? null };
+  await api.put(path, merge(wanted, { metadata: { annotations } }));
   return api.put(`${path}/status`, wanted);
 }

@@ -22,6 +22,17 @@ spec:
 apiVersion: v1
 kind: ServiceAccount
 metadata:
+  namespace: "kube-system"
+  name: "nodevip-agent"
+  labels:
+    app.kubernetes.io/component: agent
+    app.kubernetes.io/instance: nodevip
+    app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
   namespace: "nodevip-system"
   name: "nodevip"
   labels:
@@ -67,7 +78,7 @@ data:
   NODEVIP_NO_NUDGE: "false"
   NODEVIP_NO_SWEEP: "false"
   NODEVIP_NO_WEBHOOK: "false"
-  NODEVIP_REQUIRE_AGENT: "false"
+  NODEVIP_REQUIRE_AGENT: "true"
   NODEVIP_SETTLE: "250ms"
   NODEVIP_SHUTDOWN_DELAY: "5s"
   NODEVIP_SYSTEM_NAMESPACE: "nodevip-system"
@@ -80,6 +91,21 @@ data:
   SERVICE_REQUEST_TIMEOUT: "300"
   ZERO_GATEWAY_IP: ""
   ZLAN_GATEWAY_IP_KEY: "zlanip"
+---
+# RBAC cannot say "its own Node". The policy below does.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: "nodevip-agent"
+  labels:
+    app.kubernetes.io/component: agent
+    app.kubernetes.io/instance: nodevip
+    app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
+rules:
+  - apiGroups: ['']
+    resources: [nodes]
+    verbs: [list, watch, patch]
 ---
 # For where Kubernetes does not copy the Service's label to its EndpointSlices, as when it has no selector.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -122,6 +148,19 @@ rules:
     resources: [mutatingwebhookconfigurations]
     resourceNames: ["nodevip"]
     verbs: [get, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: "nodevip-agent"
+  labels:
+    app.kubernetes.io/component: agent
+    app.kubernetes.io/instance: nodevip
+    app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "nodevip-agent"}
+subjects:
+  - {kind: ServiceAccount, namespace: "kube-system", name: "nodevip-agent"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -204,6 +243,79 @@ spec:
     - {name: ops, port: 8080, targetPort: ops}
 ---
 apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  namespace: "kube-system"
+  name: "nodevip-agent"
+  labels:
+    app.kubernetes.io/component: agent
+    app.kubernetes.io/instance: nodevip
+    app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: nodevip
+      app.kubernetes.io/instance: "nodevip"
+      app.kubernetes.io/component: agent
+  updateStrategy:
+    rollingUpdate:
+      # A report outlasts its agent, so many may restart at once.
+      maxUnavailable: 25%
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: agent
+        app.kubernetes.io/instance: nodevip
+        app.kubernetes.io/name: nodevip
+    spec:
+      enableServiceLinks: false
+      securityContext:
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      serviceAccountName: nodevip-agent
+      terminationGracePeriodSeconds: 30
+      hostNetwork: true
+      # The host's resolver, so that discovery does not depend on the cluster's.
+      dnsPolicy: Default
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - operator: Exists
+      # A full node must still make room, or its address is never listed.
+      priorityClassName: system-node-critical
+      containers:
+        - args:
+          - agent
+          image: nodevip:0.2.0
+          imagePullPolicy: IfNotPresent
+          name: agent
+          resources:
+            limits:
+              memory: 192Mi
+            requests:
+              cpu: 5m
+              memory: 64Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+          terminationMessagePolicy: FallbackToLogsOnError
+          env:
+            - name: NODEVIP_NODE_NAME
+              valueFrom:
+                fieldRef: {apiVersion: v1, fieldPath: spec.nodeName}
+            - {name: NODEVIP_DISCOVER, value: ""}
+            - {name: NODEVIP_DISCOVER_INTERVAL, value: "30s"}
+            - {name: NODEVIP_VIP_SUBNET, value: ""}
+            - {name: NODEVIP_LOG_LEVEL, value: "info"}
+---
+apiVersion: apps/v1
 kind: Deployment
 metadata:
   namespace: "nodevip-system"
@@ -231,7 +343,7 @@ spec:
         app.kubernetes.io/instance: nodevip
         app.kubernetes.io/name: nodevip
       annotations:
-        checksum/settings: a26cd60e0e2fcb3efe2f590b78f59bc82ffaecada93c586752cd6967beb953d6
+        checksum/settings: 5648f24fec6c63d5a44328eb9dd82c4b1475c206d063570301d43b5ba86a567e
     spec:
       serviceAccountName: "nodevip"
       # Service links would add variables such as NODEVIP_PORT, which look like settings.
@@ -394,6 +506,53 @@ metadata:
     app.kubernetes.io/name: nodevip
     app.kubernetes.io/version: 0.2.0
 ---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: "nodevip-agent"
+  labels:
+    app.kubernetes.io/component: agent
+    app.kubernetes.io/instance: nodevip
+    app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    # Spelled out because the server's defaults would otherwise make each apply look like a change.
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - apiGroups: ['']
+        apiVersions: [v1]
+        resources: [nodes]
+        operations: [CREATE, UPDATE]
+        scope: '*'
+  matchConditions:
+    - name: is-the-agent
+      expression: request.userInfo.username == "system:serviceaccount:kube-system:nodevip-agent"
+  variables:
+    - name: before
+      expression: oldObject.metadata.?annotations.orValue({})
+    - name: after
+      expression: object.metadata.?annotations.orValue({})
+  validations:
+    # The API server adds this to a token that is bound to a Pod.
+    - expression: >-
+        request.userInfo.?extra[?"authentication.kubernetes.io/node-name"].orValue([]) == [object.metadata.name]
+      message: An agent may change only the Node that its Pod runs on.
+      reason: Forbidden
+    - expression: >-
+        object.spec == oldObject.spec &&
+        object.metadata.?labels == oldObject.metadata.?labels &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+        object.metadata.?generateName == oldObject.metadata.?generateName &&
+        variables.before.all(key, key == "nodevip.io/report" || key in variables.after) &&
+        variables.after.all(key, key == "nodevip.io/report" || variables.before[?key] == variables.after[?key])
+      message: An agent may change only the annotation nodevip.io/report.
+      reason: Forbidden
+---
 # The right to patch an EndpointSlice is the right to redirect its traffic. This leaves only one annotation.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -532,6 +691,19 @@ spec:
       messageExpression: >-
         'nodevip: the annotation ' + variables.unknownKeys[0] +
         ' has no effect; there are nodevip.io/paused, nodevip.io/extra-ips, nodevip.io/node-selector, nodevip.io/addresses [UnknownKey]'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: "nodevip-agent"
+  labels:
+    app.kubernetes.io/component: agent
+    app.kubernetes.io/instance: nodevip
+    app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
+spec:
+  policyName: "nodevip-agent"
+  validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

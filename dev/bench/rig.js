@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createApi } from '../api.js';
 import { startControlPlane } from '../control-plane.js';
 import { aimWebhook, applyManifests, NAMESPACE, startServe } from '../install.js';
-import { loadBalancer, node, NODE_LABEL, servicePath, valueOf } from '../objects.js';
+import { loadBalancer, node, NODE_LABEL, reportingNode, servicePath, valueOf } from '../objects.js';
 import { cpuTicks } from '../process-usage.js';
 import { freePort, until } from '../processes.js';
 import { timed } from './figures.js';
@@ -55,7 +55,7 @@ async function startRig(plane, { executable, nodes = 3 }) {
   await aimWebhook(plane, port);
   const token = await plane.tokenFor(NAMESPACE, 'nodevip');
   const addresses = Array.from({ length: nodes }, (_, index) => `203.0.113.${index + 1}`);
-  const edge = (index) => node(`edge-${index % nodes}`, { external: [addresses[index]] });
+  const edge = (index) => reportingNode(`edge-${index % nodes}`, { external: [addresses[index]] });
   for (const index of addresses.keys()) await api.post('/api/v1/nodes', edge(index));
   let startPeer;
 

@@ -106,7 +106,8 @@ metrics:
 
 # Runs on every node, and reports the addresses that only the node can see.
 agent:
-  enabled: false
+  # Without it, kube-vip can be given an address that a node has on an interface, and will delete it from there.
+  enabled: true
   # It needs the host's network, which Pod Security forbids in a restricted namespace.
   namespace: kube-system
   # Where to learn the node's public address, tried in order: interface, stun:HOST:PORT or a URL. Empty turns it off.

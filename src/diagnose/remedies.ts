@@ -71,9 +71,9 @@ export function respellCommands(
 
 function addExtra(kubectl: string, service: Service, texts: readonly string[], ...words: string[]): string[] {
   const present = splitList(lookup(service.annotations, EXTRA_IPS) ?? '');
-  const addresses = [...present, ...texts.flatMap(splitList)];
+  const addresses = [...present, ...texts.flatMap((text) => splitList(text))];
   const pair = `${EXTRA_IPS}=${[...new Set(addresses)].join(',')}`;
-  const isNew = texts.flatMap(splitList).every((text) => !present.includes(text));
+  const isNew = texts.flatMap((text) => splitList(text)).every((text) => !present.includes(text));
   // One that is there already was left out for a reason, which has its own finding.
   if (!isNew || !isPastable(pair) || !addresses.every(parseAddress)) return [];
   return [commandOn(kubectl, targetOf(service), 'annotate', '--overwrite', shellWord(pair), ...words)];

@@ -149,6 +149,7 @@ await t.test('a flapping Node is held, the CronJob agrees, and others go on', as
 
   await cluster.setNodes({ b: at(2) });
   t.equal(await cluster.settlesOn('web', `${B},${address(15)}`), `${B},${address(15)}`, 'another Node');
+  await report('a', { checked: [C, address(26)] });
   await annotateNode('a', { 'nodevip.io/external-ips': C });
   t.equal(await cluster.settlesOn('web', `${B},${C}`), `${B},${C}`, 'a person');
   await annotateNode('a', { 'nodevip.io/external-ips': null });
@@ -159,11 +160,12 @@ await t.test('a flapping Node is held, the CronJob agrees, and others go on', as
 await t.test(
   'with agents required, what is listed stays, and a new address waits for its agent',
   async (t) => {
-    const first = await startSweeping(t, cluster);
+    const first = await startSweeping(t, cluster, { env: { NODEVIP_REQUIRE_AGENT: 'false' } });
+    await cluster.setNodes({ a: at(1, { report: null }) });
     await first.replica.stop();
     const proxy = await startApiProxy(t, cluster);
-    await cluster.serve(t, { kubeconfig: proxy.kubeconfig, env: { NODEVIP_REQUIRE_AGENT: 'true' } });
-    await cluster.setNodes({ b: at(2), c: at(3) });
+    await cluster.serve(t, { kubeconfig: proxy.kubeconfig });
+    await cluster.setNodes({ b: at(2, { report: null }), c: at(3, { report: null }) });
     t.match((await cluster.event('web', 'AwaitingAgent')).message, B);
     t.strictSame([await cluster.value('web'), proxy.seen(PATCHES)], [A, 0]);
 

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { parse } from 'yaml';
 import { nodevip, startController } from '../../dev/install.js';
-import { merge, servicePath } from '../../dev/objects.js';
+import { merge, REPORT, reportText, servicePath } from '../../dev/objects.js';
 import { until } from '../../dev/processes.js';
 import { CHART, renderChart } from '../../dev/render-manifests.js';
 import { startAddressApi, TOKEN } from '../support/address-api.js';
@@ -44,6 +44,24 @@ async function readsTheNodesNotes(t, cluster, asAdmin) {
       'a silent and a flapping Node keep their addresses, and the former InternalIP .1 is still guarded',
     );
   });
+}
+
+/** The upgrade turns them on. Afterwards the Nodes have their reports. */
+async function waitsForTheNewAgents(t, cluster) {
+  await t.test('until the agents report, what is listed stays', async (t) => {
+    const { services } = JSON.parse((await cluster.nodevip(['sweep', '--dry-run', '-o', 'json'])).stdout);
+    t.strictSame(
+      services.filter(({ result }) => result !== 'unchanged').map(({ name }) => name),
+      ['opted-out-while-down'],
+    );
+  });
+  for (const { metadata, status } of (await cluster.api.get('/api/v1/nodes')).items) {
+    const [external, internal] = ['ExternalIP', 'InternalIP'].map((kind) =>
+      (status.addresses ?? []).filter(({ type }) => type === kind).map(({ address }) => address),
+    );
+    const annotations = { [REPORT]: reportText({ external, internal }) };
+    await cluster.api.patch(`/api/v1/nodes/${metadata.name}`, { metadata: { annotations } });
+  }
 }
 
 function keepsDirectsHolders(t, cluster, stored) {
@@ -110,13 +128,16 @@ async function keepsItsPromises(t, release) {
     for (const certificate of [ca, serving, stored.caBundle]) t.equal(redate(certificate, key), certificate);
   });
 
+  const hadAgents = Boolean(stored.values.agent);
+  if (!hadAgents) await waitsForTheNewAgents(t, cluster);
+
   await t.test('the reports have every field', async (t) => {
     const fields = await reportFields(asAdmin);
     for (const [command, then] of Object.entries(surface.json))
       t.strictSame(lost(then, fields[command]), [], command);
   });
 
-  if (stored.values.agent) await readsTheNodesNotes(t, cluster, asAdmin);
+  if (hadAgents) await readsTheNodesNotes(t, cluster, asAdmin);
 
   await t.test(
     "a sweep finds nothing to do but an opt-out, and the release's leader is no rival",
@@ -130,7 +151,8 @@ async function keepsItsPromises(t, release) {
       const renewTime = new Date().toISOString().replace('Z', '000Z');
       const spec = { holderIdentity: release, leaseDurationSeconds: 3600, renewTime };
       await cluster.api.patch(leasePath('nodevip'), { spec });
-      const { checks } = JSON.parse((await asAdmin(['status', '-o', 'json'])).stdout);
+      const asThen = ['status', `--require-agent=${hadAgents}`, '-o', 'json'];
+      const { checks } = JSON.parse((await asAdmin(asThen)).stdout);
       t.match(
         checks.find(({ name }) => name === 'settings'),
         { state: 'ok' },
@@ -155,7 +177,8 @@ async function keepsItsPromises(t, release) {
     for (const [name, annotations] of Object.entries(stored.leases))
       t.has(
         (await cluster.api.get(leasePath(name))).metadata.annotations ?? {},
-        merge(annotations, { [HISTORY]: null }),
+        // Waiting for the agents is a setting, and so part of the digest.
+        merge(annotations, { [HISTORY]: null, ...(hadAgents ? {} : { 'nodevip.io/settings-digest': null }) }),
         `Lease ${name}`,
       );
     t.equal(

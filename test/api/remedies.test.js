@@ -13,10 +13,15 @@ import { announce, asPerson, paste, runServiceLb } from '../support/reports.js';
 const [A, B, EXTRA, LAN] = ['203.0.113.1', '203.0.113.2', '198.51.100.7', '192.168.1.4'];
 const BOTH = `${A},${B}`;
 const EXCLUDED = 'node.kubernetes.io/exclude-from-external-load-balancers';
-const AGENT = { 'app.kubernetes.io/name': 'nodevip', 'app.kubernetes.io/component': 'agent' };
+const AGENT = {
+  'app.kubernetes.io/name': 'nodevip',
+  'app.kubernetes.io/instance': 'nodevip',
+  'app.kubernetes.io/component': 'agent',
+};
 const DEPLOYMENTS = `/apis/apps/v1/namespaces/${NAMESPACE}/deployments`;
 const cluster = await startCluster(t, {
   values: { direct: { enabled: true }, tailscale: { enabled: true, proxyNamespace: 'default' } },
+  hosts: {},
 });
 const { api } = cluster;
 const admin = asPerson(cluster);
@@ -168,21 +173,7 @@ const CASES = [
   },
   {
     reasons: ['AgentNotRunning'],
-    args: ['--require-agent'],
-    setUp: async () => {
-      const path = '/apis/apps/v1/namespaces/kube-system/daemonsets';
-      const template = {
-        metadata: { labels: AGENT },
-        spec: { containers: [{ name: 'agent', image: 'nodevip' }] },
-      };
-      await api.post(path, {
-        metadata: { name: 'nodevip-agent' },
-        spec: { selector: { matchLabels: AGENT }, template },
-      });
-      await api.patch(`${path}/nodevip-agent/status`, {
-        status: { observedGeneration: 1, desiredNumberScheduled: 2, numberReady: 1 },
-      });
-    },
+    setUp: () => cluster.setAgentsReady(1, 2),
     shows: /^agent-b .* b /m,
   },
   {
@@ -202,7 +193,7 @@ const CASES = [
     setUp: async (t) => {
       const finalizers = ['service.kubernetes.io/load-balancer-cleanup'];
       await Promise.all([direct.start(t), direct.create('web', [80], { metadata: { finalizers } })]);
-      await direct.shows(t, 'web', [A, B], 'Published');
+      await direct.shows(t, 'web', [LAN, A, B], 'Published');
       await api.delete(servicePath('web'));
     },
     check: async (t) => t.equal((await api.send('GET', servicePath('web'))).status, 404),
@@ -214,7 +205,7 @@ const CASES = [
       t.teardown(() => setNoWebhook('false'));
       await announce(cluster, 'bystander', BOTH);
     },
-    check: (t) => direct.shows(t, 'web', [A, B], 'Published'),
+    check: (t) => direct.shows(t, 'web', [LAN, A, B], 'Published'),
   },
   {
     reasons: ['Stale'],

@@ -115,6 +115,7 @@ await t.test('a Service that is not announced has its likely cause first', async
 await t.test(
   "InternalIPs in a status are ServiceLB's, unless the kubelet took an announced address",
   async (t) => {
+    await report('b', { announced: [A, B] });
     await announced('web', {}, { host: 'b' });
     await cluster.create('traefik', { metadata: { labels: null } });
     await cluster.create('theirs', {
@@ -181,12 +182,12 @@ await t.test('one Node for one Service, and one with only its own addresses, are
 });
 
 await t.test("what the agents report, and each address's origin", async (t) => {
-  await cluster.setNodes({ c: {}, d: { external: ['203.0.113.4'] } });
+  await cluster.setNodes({ c: {}, d: { external: ['203.0.113.4'], report: null } });
   await report('a', { discovered: [{ address: C, source: 'stun:stun.example:3478' }], alsoSeen: [A] });
   await report('b', { failures: ['IPv4 from https://ip.example: no answer within 3 s'] });
   await annotateNode('c', { 'nodevip.io/external-ips': '203.0.113.9' });
   await report('c', { checked: ['203.0.113.9'] });
-  const said = await findings('--require-agent');
+  const said = await findings();
   t.strictSame(summary(said.filter(({ object }) => object.startsWith('Node'))), [
     'problem DiscoveryFailing Node b',
     'problem NoReport Node d',

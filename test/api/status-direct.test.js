@@ -9,7 +9,10 @@ import { directPatch, withDirect } from '../support/direct.js';
 import { announce, asPerson, personWith, runServiceLb, unwrapped } from '../support/reports.js';
 
 const [A, B, LAN, EXTRA] = ['203.0.113.1', '203.0.113.2', '192.168.1.4', '198.51.100.7'];
-const cluster = await startCluster(t, { values: { direct: { enabled: true, addresses: 'both' } } });
+const cluster = await startCluster(t, {
+  values: { direct: { enabled: true, addresses: 'both' } },
+  hosts: {},
+});
 const { api } = cluster;
 const [admin, direct] = [asPerson(cluster), withDirect(cluster)];
 const controller = await direct.start(t);
@@ -27,6 +30,7 @@ await api.patch(`/apis/apps/v1/namespaces/${NAMESPACE}/deployments/nodevip-direc
   status: { observedGeneration: 1, replicas: 2, readyReplicas: 2 },
 });
 await setNoWebhook('true');
+await cluster.setAgentsReady(2, 2);
 
 t.beforeEach(async () => {
   await cluster.reset();
@@ -40,7 +44,7 @@ await t.test("healthy: no note, and each address's source under the controller's
   t.equal(code, 0);
   t.equal(
     unwrapped(stdout).trim(),
-    `Install ${NAMESPACE}/nodevip Passed: direct replicas, direct leader ` +
+    `Install ${NAMESPACE}/nodevip Passed: agent, direct replicas, direct leader ` +
       `NODE STATUS STATE EXTERNAL-IP a Ready Listed ${A} b Ready Listed ${B} ` +
       `NAMESPACE SERVICE STATE ADDRESSES default web Published ${ALL.join()} No problem found.`,
   );

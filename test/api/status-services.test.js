@@ -132,6 +132,8 @@ await t.test('a shared address without a shared lease', async (t) => {
   t.strictSame([report.code, summary(report)], [0, ['note LeaseNotShared Service kube-system/traefik']]);
   t.match(report.findings[0].remedy, 'svc_election', 'it says when that matters');
 
+  const reported = { announced: (await cluster.value('traefik', 'kube-system')).split(',') };
+  await cluster.setNodes({ a: { external: ['203.0.113.1'], report: reported } });
   await annotate('web', 'default', { 'kube-vip.io/vipHost': 'a' });
   await annotate('traefik', 'kube-system', { 'kube-vip.io/vipHost': 'b' });
   t.strictSame(

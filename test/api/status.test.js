@@ -44,7 +44,7 @@ const webhookIs = (state) =>
 async function lead(t, options) {
   const replica = await cluster.serve(t, options);
   await until('a leader', async () => (await api.get(LEASE)).spec.holderIdentity);
-  await setReady(2);
+  await Promise.all([setReady(2), cluster.setAgentsReady(2, 2)]);
   return replica;
 }
 
@@ -75,6 +75,7 @@ await t.test('a healthy install', async (t) => {
     'leader',
     'settings',
     'cronjob',
+    'agent',
   ];
   t.strictSame(states(report), Object.fromEntries(names.map((name) => [name, 'ok'])));
   t.match(await admin.text(['status']), { code: 0, stdout: /\nNo problem found\.\n$/ });

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { createApi } from '../../dev/api.js';
 import { NAMESPACE } from '../../dev/install.js';
-import { servicePath } from '../../dev/objects.js';
+import { REPORT, reportText, servicePath } from '../../dev/objects.js';
 import { until } from '../../dev/processes.js';
 import { startApiProxy } from '../support/api-proxy.js';
 import { render } from '../support/chart.js';
@@ -18,8 +18,10 @@ const BY_KUBERNETES = { 'endpointslice.kubernetes.io/managed-by': 'endpointslice
 const address = (last) => `203.0.113.${last}`;
 const cluster = await startCluster(t);
 
+const announcing = (...external) => ({ external, report: { announced: external } });
 const moveNode = (last) =>
   cluster.api.patch('/api/v1/nodes/a/status', {
+    metadata: { annotations: { [REPORT]: reportText(announcing(address(last))) } },
     status: { addresses: [{ type: 'ExternalIP', address: address(last) }] },
   });
 const announce = (name, value, namespace) =>
@@ -29,7 +31,7 @@ const announce = (name, value, namespace) =>
   });
 const report = (node, ...announced) =>
   cluster.api.patch(`/api/v1/nodes/${node}`, {
-    metadata: { annotations: { 'nodevip.io/report': JSON.stringify({ v: 1, own: [], announced }) } },
+    metadata: { annotations: { [REPORT]: reportText(announcing(...announced)) } },
   });
 const createSlice = (name, service, count, labels) =>
   cluster.api.post(SLICES, {
@@ -63,7 +65,7 @@ async function record(t, path) {
 async function start(t, args) {
   await cluster.reset();
   await cluster.api.delete(SLICES);
-  await cluster.setNodes({ a: { external: [address(1)] } });
+  await cluster.setNodes({ a: announcing(address(1)) });
   const proxy = await startApiProxy(t, cluster);
   const serve = async () => leaderAmong([await cluster.serve(t, { kubeconfig: proxy.kubeconfig, args })]);
   const writes = (name) => proxy.seen(new RegExp(`^PATCH .*/services/${name}(\\?|$)`));

@@ -38,12 +38,12 @@ test('each variable that the chart sets is read', async (t) => {
   );
 });
 
-test("the chart's default settings are those of serve", async (t) => {
+test("the chart's default settings are those of serve, but that it brings the agent", async (t) => {
   const table = await tableOf('serve');
   const [given, own] = [(await render()).settings, {}].map((env) => readSettings(table, { flags: {}, env }));
   t.strictSame(
     Object.keys(table).filter((key) => !isDeepStrictEqual(given[key], own[key])),
-    [],
+    ['requireAgent'],
   );
 });
 

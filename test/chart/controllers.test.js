@@ -93,10 +93,10 @@ test('wrong values are refused by name', async (t) => {
   for (const [values, message] of cases) await t.rejects(render(values), message, JSON.stringify(values));
 });
 
-test('without the webhook only the settings and the spelling check remain', async (t) => {
+test('without the webhook and the agent only the settings and the spelling check remain', async (t) => {
   const webhook = { enabled: false };
   for (const tls of [{}, { certManager: { enabled: true }, clientCa: PEM }]) {
-    const { objects, settings } = await render({ webhook, tls });
+    const { objects, settings } = await render({ webhook, tls, agent: { enabled: false } });
     t.strictSame(
       objects.map(({ kind }) => kind),
       ['ConfigMap', 'ValidatingAdmissionPolicy', 'ValidatingAdmissionPolicyBinding'],
@@ -110,6 +110,6 @@ test('without the webhook only the settings and the spelling check remain', asyn
 });
 
 test('the agent makes the others wait for its reports', async (t) => {
-  t.equal((await render()).settings.NODEVIP_REQUIRE_AGENT, 'false');
-  t.equal((await render({ agent: { enabled: true } })).settings.NODEVIP_REQUIRE_AGENT, 'true');
+  t.equal((await render()).settings.NODEVIP_REQUIRE_AGENT, 'true');
+  t.equal((await render({ agent: { enabled: false } })).settings.NODEVIP_REQUIRE_AGENT, 'false');
 });

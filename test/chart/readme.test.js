@@ -20,7 +20,7 @@ async function workloadsOf(command) {
 t.test('each network gets what it needs, and no more', async (t) => {
   const commands = readFileSync('README.md', 'utf8').match(/^helm install(.*\\\n)*.*/gm);
   t.strictSame(await Promise.all(commands.map(workloadsOf)), [
-    ['nodevip-direct'],
+    ['nodevip-agent', 'nodevip-direct'],
     ['nodevip-agent', 'nodevip-direct'],
     ['nodevip', 'nodevip-agent'],
   ]);

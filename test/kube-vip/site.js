@@ -16,7 +16,8 @@ export async function startLab(t) {
     address: ROUTER,
     // With the tests' etcd, a watch that streams its first list stalls, and kube-vip never sees a Service's endpoints.
     flags: ['--feature-gates=WatchList=false'],
-    values: { agent: { enabled: true } },
+    // Here reports come from real agents.
+    hosts: { report: null },
   });
   return { cluster, startKubeVip: await installKubeVip(cluster) };
 }

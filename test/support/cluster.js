@@ -4,8 +4,14 @@ import { aimWebhook, applyManifests, kubeconfigFor, nodevip, startServe } from '
 import { loadBalancer, servicePath, setNode, valueOf } from '../../dev/objects.js';
 import { freePort, until } from '../../dev/processes.js';
 
-/** `values` are the chart's; without them the rendered manifests are applied. Other options are the control plane's. */
-export async function startCluster(t, { values, ...options } = {}) {
+/**
+ * `values` are the chart's; without them the rendered manifests are applied. `hosts` is what every Node's description
+ * starts from: under direct, a rented server. Other options are the control plane's.
+ */
+export async function startCluster(
+  t,
+  { values, hosts = { onInterface: values?.direct?.enabled }, ...options } = {},
+) {
   const plane = await startControlPlane(options);
   t.teardown(() => plane.stop());
   await applyManifests(plane, values);
@@ -37,10 +43,17 @@ export async function startCluster(t, { values, ...options } = {}) {
     nodevip: async (args, { env, ...rest } = {}) =>
       nodevip(args, { ...rest, env: { KUBECONFIG: await kubeconfigFor(plane), ...env } }),
 
-    /** By name: a description as for `node`, or null to delete. */
+    /** By name: a description as for `reportingNode`, or null to delete. */
     async setNodes(nodes) {
-      for (const [name, description] of Object.entries(nodes)) await setNode(plane.api, name, description);
+      for (const [name, description] of Object.entries(nodes))
+        await setNode(plane.api, name, description && { ...hosts, ...description });
     },
+
+    /** No controller manager runs here, so a test reports for it. */
+    setAgentsReady: (numberReady, desiredNumberScheduled) =>
+      plane.api.patch('/apis/apps/v1/namespaces/kube-system/daemonsets/nodevip-agent/status', {
+        status: { observedGeneration: 1, desiredNumberScheduled, numberReady },
+      }),
 
     /** Gives the reply's `body`, its `warnings` and the `value` of the annotation. Throws if it is refused. */
     async write(method, path, body, type) {

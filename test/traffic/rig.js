@@ -39,7 +39,13 @@ export async function startRig(t, { flags = [], ...options } = {}) {
   await createInternet();
   // With the tests' etcd, a watch that streams its first list stalls, and kube-proxy with it.
   const allFlags = ['--feature-gates=WatchList=false', ...flags];
-  const cluster = await startCluster(t, { ...options, address: GATEWAY, flags: allFlags });
+  // Here reports come from real agents.
+  const cluster = await startCluster(t, {
+    hosts: { report: null },
+    ...options,
+    address: GATEWAY,
+    flags: allFlags,
+  });
   let [nodes, routers] = [0, 0];
 
   return Object.assign(cluster, {

@@ -37,11 +37,16 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    # Spelled out because the server's defaults would otherwise make each apply look like a change.
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: ['']
         apiVersions: [v1]
         resources: [nodes]
         operations: [CREATE, UPDATE]
+        scope: '*'
   matchConditions:
     - name: is-the-agent
       expression: request.userInfo.username == "system:serviceaccount:{{ $namespace }}:{{ $name }}"
@@ -109,7 +114,7 @@ spec:
           env:
             - name: NODEVIP_NODE_NAME
               valueFrom:
-                fieldRef: {fieldPath: spec.nodeName}
+                fieldRef: {apiVersion: v1, fieldPath: spec.nodeName}
             - {name: NODEVIP_DISCOVER, value: {{ include "nodevip.text" $agent.discover | quote }}}
             - {name: NODEVIP_DISCOVER_INTERVAL, value: {{ include "nodevip.text" $agent.discoverInterval | quote }}}
             - {name: NODEVIP_VIP_SUBNET, value: {{ include "nodevip.text" $agent.vipSubnet | quote }}}
