@@ -13,7 +13,7 @@ const indexes = new WeakMap<NodeView, MultiMap<string, Node>>();
 
 /** Two of these and a cause fit in one Event. */
 export function brief(value: string | undefined): string {
-  return value === undefined ? 'none' : printable(shorten(value, 290));
+  return value ? printable(shorten(value, 290)) : 'none';
 }
 
 function indexOf({ nodes }: NodeView): MultiMap<string, Node> {

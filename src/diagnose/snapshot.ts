@@ -24,7 +24,6 @@ export interface ListedService extends AnnotatedService {
   finalizers: readonly string[];
   /** kube-vip is told to announce it all the same. */
   needsNoEndpoints: boolean;
-  externalIps: readonly string[];
   /** As that controller sees it. */
   direct: DirectService;
 }
@@ -39,7 +38,6 @@ export function slimListed(raw: V1Service, { policy, direct }: Settings): Listed
     hasHostname: status?.loadBalancer?.ingress?.some(({ hostname }) => hostname) ?? false,
     hasSelector: Object.keys(spec.selector ?? {}).length > 0,
     needsNoEndpoints: lookup(annotations, 'kube-vip.io/allow-reconcile-without-endpoints') === 'true',
-    externalIps: spec.externalIPs ?? [],
     direct: slimDirect(raw, direct.policy),
   });
 }

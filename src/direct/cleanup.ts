@@ -19,7 +19,9 @@ export async function withdrawNow(client: KubeClient, policy: DirectPolicy, key:
   const raw = await client.get<V1Service>(path).catch(ignoring(404));
   const service = raw && slimDirect(raw, policy);
   if (!service || !isMarked(service)) return;
-  await client.mergePatch(`${path}/status`, withdrawal(service), {
+  const { metadata, status } = withdrawal(service);
+  const body = { metadata: { ...metadata, resourceVersion: service.resourceVersion }, status };
+  await client.mergePatch(`${path}/status`, body, {
     query: { fieldManager: directName(policy) },
   });
 }

@@ -4,7 +4,7 @@ import { isBehindNat } from '../addresses/node-view.ts';
 import { DirectCluster } from './plan/cluster.ts';
 import { SERVICE_NAME, slimSlice, type ReadyNodes } from './plan/endpoints.ts';
 import { directName, type DirectPolicy } from './plan/policy.ts';
-import { isMarked, matters, pastLimit, slimDirect, type DirectService } from './plan/service.ts';
+import { matters, pastLimit, slimDirect, type DirectService } from './plan/service.ts';
 import { ENDPOINT_SLICES, SERVICES } from '../kube/paths.ts';
 import type { WatchCache } from '../kube/watch-cache.ts';
 import type { Named } from '../model/names.ts';
@@ -13,9 +13,9 @@ import { NodeTracker } from '../reconcile/node-tracker.ts';
 import { runController, watching } from '../runtime/controller.ts';
 import { NamespaceBudget, OVER_BUDGET } from '../reconcile/namespace-budget.ts';
 import type { Runtime } from '../runtime/runtime.ts';
-import { Publisher } from './publisher.ts';
-
-const CONCURRENCY = 16;
+import { CONCURRENCY } from '../reconcile/apply.ts';
+import { Reconciler } from '../reconcile/reconciler.ts';
+import { concernsUs, directDelivery, type DirectPlan, type DirectState } from './delivery.ts';
 
 export interface DirectSettings extends DirectPolicy {
   nodeWatchTimeout: number;
@@ -25,9 +25,6 @@ export interface DirectSettings extends DirectPolicy {
 export function leaseOf(policy: DirectPolicy): Named {
   return { namespace: policy.systemNamespace, name: directName(policy) };
 }
-
-const concernsUs = (service: DirectService | undefined): boolean =>
-  service !== undefined && (!service.outOfScope || isMarked(service));
 
 const signature: Signature = (node) =>
   String([node.externalIps.toSorted(), node.internalIps.toSorted(), node.isReady, isBehindNat(node)]);
@@ -75,6 +72,7 @@ export async function publishContinuously(runtime: Runtime, settings: DirectSett
     lease,
     leaseAnnotations: () => tracker.sharedHistory(),
     watches: [
+      tracker.watch,
       watching('the Services', services, (key, ...versions) => (versions.some(concernsUs) ? [key] : [])),
       watching('the EndpointSlices', slices, (_key, ...versions) =>
         versions.flatMap((slice) => slice?.service ?? []).filter(isLocal),
@@ -84,8 +82,25 @@ export async function publishContinuously(runtime: Runtime, settings: DirectSett
     gauge: { name: 'direct_services', states: DIRECT_STATES },
     eventsYield: true,
     lead(term) {
-      const publisher = new Publisher({ cluster, tracker, services, countPatch, log: runtime.log }, term);
-      return (key) => publisher.reconcile(key);
+      const { signal } = term;
+      const reconciler: Reconciler<DirectService, DirectPlan, DirectState> = new Reconciler(
+        {
+          runtime,
+          tracker,
+          services,
+          countPatch,
+          settleMs: 0,
+          fieldManager: lease.name,
+          contested: 'StatusContested',
+        },
+        term,
+        directDelivery({ cluster, services, signal, recordOf: (key) => reconciler.records.get(key) }),
+      );
+      // An older Service may no longer want a Node that a younger one has left to it.
+      slices.subscribe(signal, (_key, ...versions) => {
+        if (versions.some((slice) => slice && isLocal(slice.service))) reconciler.recheckConflicts();
+      });
+      return (key) => reconciler.reconcile(key);
     },
   });
 }

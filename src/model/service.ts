@@ -1,5 +1,5 @@
 import type { V1Service, V1ServiceSpec } from '@kubernetes/client-node';
-import type { Family } from './address.ts';
+import { intendedAddress, type Family } from './address.ts';
 import { OUR_PREFIX, POOL } from './names.ts';
 import { lookup, type StringMap } from './string-map.ts';
 
@@ -26,9 +26,12 @@ export interface Service {
   externalTrafficPolicy: string | undefined;
   /** The IPs in `status.loadBalancer`. */
   ingress: readonly string[];
+  /** Canonical. kube-proxy serves its ports on these too. */
+  externalIps: readonly string[];
 }
 
 const NOTHING: StringMap = {};
+const NONE: readonly never[] = [];
 
 /** The keys are ours or valid names, so none is `__proto__`. */
 function pick(map: StringMap | undefined, keys: readonly string[]): StringMap {
@@ -73,11 +76,16 @@ export function slimService({ metadata = {}, spec = {}, status }: V1Service, kep
     ports: portsOf(spec),
     externalTrafficPolicy: spec.externalTrafficPolicy,
     ingress: ingressOf(status),
+    externalIps: externalIpsOf(spec),
   };
 }
 
 function portsOf({ ports }: V1ServiceSpec): string[] {
   return (ports ?? []).map(({ port, protocol }) => `${port}/${protocol || 'TCP'}`);
+}
+
+function externalIpsOf({ externalIPs }: V1ServiceSpec): readonly string[] {
+  return externalIPs?.map((text) => intendedAddress(text)?.text ?? text) ?? NONE;
 }
 
 function ingressOf(status: V1Service['status']): string[] {

@@ -8,10 +8,10 @@ export const OVER_BUDGET = `the LoadBalancers of its namespace take more than ${
 const BUDGET = NAMESPACE_BUDGET_MIB * 2 ** 20;
 
 /** Roughly, in bytes. An address or a port takes far more room in our indexes than its text does. */
-function weightOf({ annotations, ports, ingress }: Service): number {
+function weightOf({ annotations, ports, ingress, externalIps }: Service): number {
   const text = Object.entries(annotations).reduce((sum, [key, value]) => sum + key.length + value.length, 0);
   const extras = Math.min((lookup(annotations, EXTRA_IPS)?.length ?? 0) / 8, MAX_EXTRA_IPS);
-  return 1000 + text + 200 * (ports.length + extras) + 30 * ingress.length;
+  return 1000 + text + 200 * (ports.length + extras + externalIps.length) + 30 * ingress.length;
 }
 
 /** Bounds the memory that the cached Services of one namespace take. Those that came first are served. */

@@ -10,6 +10,7 @@ import { NODE_HISTORY, type Named } from '../model/names.ts';
 import type { Node } from '../model/node.ts';
 import type { Policy } from '../model/policy.ts';
 import type { StringMap } from '../model/string-map.ts';
+import { watching, type Watch } from '../runtime/controller.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 
 /** They change only when the API server is restarted with other ranges. */
@@ -74,6 +75,11 @@ export class NodeTracker {
       Promise.all([this.nodes.synced(stopping), familiesKnown]),
       aborted(stopping),
     ]);
+  }
+
+  /** For a controller. It queues nothing, since the reconciler knows which Services a change concerns. */
+  get watch(): Watch {
+    return watching('the Nodes', this.nodes, () => []);
   }
 
   /** Undefined until the first sync. */

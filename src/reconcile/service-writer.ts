@@ -1,16 +1,17 @@
 import type { V1Service } from '@kubernetes/client-node';
 import type { ClassService } from '../model/class-scope.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { ignoring, PlainError } from '../kube/errors.ts';
+import { ignoring } from '../kube/errors.ts';
 import { pathOf, SERVICES } from '../kube/paths.ts';
 import type { Patch, WatchCache } from '../kube/watch-cache.ts';
 import { keyOf, namedBy } from '../model/names.ts';
 import type { Edits } from '../model/string-map.ts';
-import { Repairs } from '../runtime/repairs.ts';
+import { RivalBackoff } from '../runtime/rival-backoff.ts';
+import { verified } from '../runtime/verified.ts';
 
 /** Each write gives the Service as it then is, and fails with 409 if it had changed since it was read. */
 export class ServiceWriter<S extends ClassService> {
-  readonly repairs = new Repairs();
+  readonly #backoffs = new Map<string, RivalBackoff>();
   readonly #client: KubeClient;
   readonly #cache: WatchCache<V1Service, S>;
   readonly #slim: (raw: V1Service) => S;
@@ -29,6 +30,16 @@ export class ServiceWriter<S extends ClassService> {
     this.#signal = signal;
   }
 
+  backoffOf(service: S): RivalBackoff {
+    const backoff = this.#backoffs.get(keyOf(service)) ?? new RivalBackoff();
+    this.#backoffs.set(keyOf(service), backoff);
+    return backoff;
+  }
+
+  forget(key: string): void {
+    this.#backoffs.delete(key);
+  }
+
   /** From the API server, for a step that cannot be undone. */
   async read(key: string): Promise<S | undefined> {
     const path = pathOf(SERVICES, namedBy(key));
@@ -42,11 +53,11 @@ export class ServiceWriter<S extends ClassService> {
     return patch ? this.#slim(await this.#cache.patch(service, patch, this.#signal)) : service;
   }
 
-  /** As `patch`, but it gives way to a rival. `part` and `goal` are as in `Repair`. */
+  /** As `patch`, but it gives way to a rival. `part` and `goal` are as in `Write`. */
   async keep(service: S, part: string, goal: unknown, patch: Patch | undefined): Promise<S> {
     if (!patch) return service;
-    const repair = { part, goal: [service.uid, goal], rival: service.rival };
-    return this.repairs.make(keyOf(service), repair, () => this.patch(service, patch));
+    const write = { part, goal: [service.uid, goal], rival: service.rival };
+    return this.backoffOf(service).write(write, () => this.patch(service, patch));
   }
 
   setStatus(service: S, status: object | undefined): Promise<S> {
@@ -61,16 +72,15 @@ export class ServiceWriter<S extends ClassService> {
 
   async addFinalizer(service: S, finalizer: string): Promise<S> {
     if (service.hasFinalizer) return service;
-    const stored = await this.keep(service, 'the finalizers', finalizer, {
-      metadata: { finalizers: [...service.finalizers, finalizer] },
-    });
-    if (stored.hasFinalizer) return stored;
-    throw new PlainError(`An admission webhook removed ${finalizer}. Find it, and exempt nodevip.`);
+    const patch = { metadata: { finalizers: [...service.finalizers, finalizer] } };
+    const write = { part: 'the finalizers', goal: [service.uid, finalizer], rival: service.rival };
+    const send = (): Promise<V1Service> => verified(patch, this.#cache.patch(service, patch, this.#signal));
+    return this.#slim(await this.backoffOf(service).write(write, send));
   }
 
   /** Removes the finalizer, in one write with the patch. */
   removeFinalizer(service: S, finalizer: string, patch: Patch = {}): Promise<S> {
-    this.repairs.forget(keyOf(service));
+    this.forget(keyOf(service));
     const finalizers = service.finalizers.filter((other) => other !== finalizer);
     return this.patch(service, { ...patch, metadata: { ...patch.metadata, finalizers } });
   }

@@ -1,9 +1,10 @@
 import { hasStatus, PlainError } from '../kube/errors.ts';
 import type { EventSubject } from '../kube/events.ts';
-import type { Notice, Reason } from '../model/reasons.ts';
+import type { Reason } from '../model/reasons.ts';
 import { messageOf } from '../model/text.ts';
-import type { Result } from './controller.ts';
-import { GivingWay } from './repairs.ts';
+import type { Result, Term } from './controller.ts';
+import type { Conditions } from './reported-conditions.ts';
+import { BackingOff } from './rival-backoff.ts';
 
 /** A failure that has a reason of its own. */
 export class NoticeError extends PlainError {
@@ -15,23 +16,32 @@ export class NoticeError extends PlainError {
   }
 }
 
-/** Runs the writes of a reconcile, which may add notices. If they fail, the object is told so, by default as `failure`. */
+export interface Attempt {
+  subject: EventSubject;
+  /** What the object is told when the work fails. Without it, only a `NoticeError` is told of. */
+  failure?: Reason;
+  /** What it is told when we back off from a rival. By default RivalWriter. */
+  contested?: Reason;
+}
+
+/** Runs the writes of a reconcile, and reports the conditions that they fill in, or why they failed. */
 export async function attempt(
-  subject: EventSubject,
-  failure: Reason,
-  work: (notices: Notice[]) => Promise<void>,
+  term: Term,
+  { subject, failure, contested = 'RivalWriter' }: Attempt,
+  work: (found: Conditions) => Promise<Result | void>,
 ): Promise<Result> {
-  const notices: Notice[] = [];
+  const found: Conditions = { notices: [] };
   try {
-    await work(notices);
-    return { standing: { subject, notices } };
+    const result = (await work(found)) ?? {};
+    term.conditions.report(subject, found);
+    return result;
   } catch (error) {
-    if (error instanceof GivingWay) {
-      notices.push({ reason: 'RivalWriter', message: error.message });
-      return { standing: { subject, notices }, again: error.pauseMs };
-    }
-    const reason = error instanceof NoticeError ? error.reason : failure;
-    if (!hasStatus(error, 404, 409)) notices.push({ reason, message: messageOf(error) });
-    return { standing: { subject, notices }, error };
+    const isBackingOff = error instanceof BackingOff;
+    const reason = isBackingOff ? contested : error instanceof NoticeError ? error.reason : failure;
+    if (!reason || term.signal.aborted) throw error;
+    if (!hasStatus(error, 404, 409)) found.notices.push({ reason, message: messageOf(error) });
+    term.conditions.report(subject, found);
+    if (isBackingOff) return { requeueAfterMs: error.pauseMs };
+    throw error;
   }
 }

@@ -7,7 +7,7 @@ import type { Named } from '../model/names.ts';
 import { messageOf } from '../model/text.ts';
 import type { MetricName } from './metrics.ts';
 import type { Runtime } from './runtime.ts';
-import { REPEAT_AFTER_MS, ReportedConditions, type Standing } from './reported-conditions.ts';
+import { REPEAT_AFTER_MS, ReportedConditions } from './reported-conditions.ts';
 import { WorkQueue } from './work-queue.ts';
 
 /** One spell as the leader. Whatever is remembered in it is forgotten with it. */
@@ -16,15 +16,11 @@ export interface Term {
   signal: AbortSignal;
   queue: WorkQueue;
   events: EventRecorder;
+  conditions: ReportedConditions;
 }
 
 export interface Result {
-  /** Without it, what was last found stays. */
-  standing?: Standing | 'gone';
-  /** Look again after so many milliseconds, or once this resolves. */
-  again?: number | Promise<unknown>;
-  /** As if thrown, but the standing still counts. */
-  error?: unknown;
+  requeueAfterMs?: number | undefined;
 }
 
 /** If it throws, it is run again with backoff. A 404 or 409 of the API server is a lost race, and no failure. */
@@ -33,7 +29,7 @@ export type Reconcile = (key: string) => Promise<Result>;
 export interface Watch {
   /** Completes "waiting for ...". */
   what: string;
-  cache: Pick<WatchCache<KubernetesObject, unknown>, 'isSynced' | 'synced'>;
+  cache: Pick<WatchCache<KubernetesObject, unknown>, 'isSynced' | 'synced' | 'refresh'>;
   feed: (term: Term) => void;
 }
 
@@ -69,6 +65,8 @@ export interface Controller {
 
 /** A queue that is never idle still lets an Event out this often. */
 const EVENT_PATIENCE_MS = 5000;
+/** A replica that leads this soon after its first lists has been no follower. */
+const JUST_LISTED_MS = 1000;
 
 /** Runs the controller whenever this replica holds its Lease, until the runtime stops. */
 export async function runController(runtime: Runtime, controller: Controller): Promise<void> {
@@ -77,35 +75,41 @@ export async function runController(runtime: Runtime, controller: Controller): P
   if (!controller.isReadyEarly)
     for (const { what, cache } of watches) runtime.readyWhen(what, () => cache.isSynced);
   await Promise.all(watches.map(({ cache }) => cache.synced(stopping)));
+  const listedAt = performance.now();
 
-  let leading: { queue: WorkQueue; standings: ReportedConditions } | undefined;
+  let leading: { queue: WorkQueue; conditions: ReportedConditions } | undefined;
   const countReconcile = metrics.counter('reconciles_total', ['done', 'failed']);
   metrics.gauge('leader', () => Number(leading !== undefined));
   metrics.gauge('queue_depth', () => leading?.queue.depth ?? 0);
-  if (gauge) metrics.gauge(gauge.name, () => leading?.standings.count(gauge.states) ?? []);
+  if (gauge) metrics.gauge(gauge.name, () => leading?.conditions.count(gauge.states) ?? []);
 
   async function lead(signal: AbortSignal): Promise<void> {
+    // A follower's watch can stall unnoticed, and it would then undo the last leader's work.
+    if (performance.now() - listedAt > JUST_LISTED_MS)
+      await Promise.all(watches.map(({ cache }) => cache.refresh(signal)));
+    if (signal.aborted) return;
     const [queue, events] = [new WorkQueue(signal), new EventRecorder(client, log, lease.name)];
-    const standings = new ReportedConditions(events, controller.isQuiet ? undefined : log);
-    leading = { queue, standings };
+    const conditions = new ReportedConditions(events, controller.isQuiet ? undefined : log);
+    leading = { queue, conditions };
     signal.addEventListener('abort', () => (leading = undefined), { once: true });
-    const term = { signal, queue, events };
+    const term = { signal, queue, events, conditions };
     const reconcile = controller.lead(term);
     for (const { feed } of watches) feed(term);
-    queue.addEvery(REPEAT_AFTER_MS / 3, () => standings.troubled());
+    queue.addEvery(REPEAT_AFTER_MS / 3, () => conditions.withNotices());
 
     queue.start(controller.concurrency, async (key) => {
-      const { standing, again, error } = await reconcile(key).catch((error): Result => ({ error }));
-      if (signal.aborted) return;
-      if (standing === 'gone') standings.forget(key);
-      else if (standing) standings.report(key, standing);
-      if (typeof again === 'number') queue.addAfter(key, again);
-      else void again?.then(() => queue.add(key));
-      const hasFailed = error !== undefined && !hasStatus(error, 404, 409);
-      countReconcile(hasFailed ? 'failed' : 'done');
-      const details = error instanceof PlainError ? { key } : { key, err: error };
-      if (hasFailed) log.warn(details, `Will try again. ${messageOf(error)}`);
-      if (error !== undefined) throw error;
+      try {
+        const { requeueAfterMs } = await reconcile(key);
+        if (requeueAfterMs !== undefined) queue.addAfter(key, requeueAfterMs);
+        countReconcile('done');
+      } catch (error) {
+        if (signal.aborted) return;
+        const hasFailed = !hasStatus(error, 404, 409);
+        countReconcile(hasFailed ? 'failed' : 'done');
+        const details = error instanceof PlainError ? { key } : { key, err: error };
+        if (hasFailed) log.warn(details, `Will try again. ${messageOf(error)}`);
+        throw error;
+      }
     });
     await events.run(signal, async () =>
       controller.eventsYield ? queue.lull(EVENT_PATIENCE_MS) : undefined,

@@ -1,14 +1,14 @@
 import type { Logger } from 'pino';
 import type { EventRecorder, EventSubject } from '../kube/events.ts';
+import { keyOf } from '../model/names.ts';
 import type { Notice } from '../model/reasons.ts';
 
 /** What holds for an object now. */
-export interface Standing {
-  subject: EventSubject;
+export interface Conditions {
   /** The state that it is counted under. */
   outcome?: string;
   /** Each becomes a Warning Event when it starts, and is counted too. */
-  notices: readonly Notice[];
+  notices: Notice[];
 }
 
 /** Kubernetes drops an Event after an hour, and a problem that lasts should still show in `kubectl describe`. */
@@ -31,7 +31,8 @@ export class ReportedConditions {
     this.#log = log;
   }
 
-  report(key: string, { subject, outcome, notices }: Standing): void {
+  report(subject: EventSubject, { outcome, notices }: Conditions): void {
+    const key = keyOf(subject);
     let sent: Entry['sent'];
     for (const { reason, message } of notices) {
       const identity = `${subject.uid} ${reason} ${message}`;
@@ -49,7 +50,7 @@ export class ReportedConditions {
     this.#entries.delete(key);
   }
 
-  troubled(): string[] {
+  withNotices(): string[] {
     return [...this.#entries].filter(([, { sent }]) => sent).map(([key]) => key);
   }
 

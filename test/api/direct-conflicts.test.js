@@ -156,7 +156,7 @@ await t.test(
     t.match((await cluster.event('web', 'StatusContested')).message, /rival/);
     await direct.shows(t, 'web', [A, B], 'Published', 'after the pause it tries again');
     await controller.idle();
-    t.equal(await controller.writes(), 6);
+    t.equal(await controller.writes(), 5, 'the first, three repairs and one after the pause');
   },
 );
 

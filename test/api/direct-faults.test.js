@@ -4,10 +4,10 @@ import t from 'tap';
 import { startController } from '../../dev/install.js';
 import { NODE_LABEL, servicePath } from '../../dev/objects.js';
 import { until } from '../../dev/processes.js';
-import { startApiProxy } from '../support/api-proxy.js';
+import { isWatchOf, startApiProxy } from '../support/api-proxy.js';
 import { startCluster } from '../support/cluster.js';
 import { denyUpdates } from '../support/deny.js';
-import { conditionOf, withDirect } from '../support/direct.js';
+import { conditionOf, ingressOf, withDirect } from '../support/direct.js';
 
 const cluster = await startCluster(t, { values: { direct: { enabled: true } } });
 const direct = withDirect(cluster);
@@ -100,6 +100,45 @@ await t.test('a second replica writes nothing until it leads, and then only what
   await direct.shows(t, 'web', [A, C], 'Published');
   const writes = () => second.metric('nodevip_patches_total{outcome="written"}');
   t.equal(await until('its count', writes), 1);
+});
+
+await t.test('a follower whose watches have stalled undoes nothing when it takes over', async (t) => {
+  const leader = await direct.start(t);
+  await direct.create('web', [80]);
+  await direct.create('a-waiting', [81], {
+    metadata: { annotations: { 'nodevip.io/node-selector': 'late' } },
+  });
+  await direct.shows(t, 'web', [A, B], 'Published');
+  const proxy = await startApiProxy(t, cluster, 'nodevip-direct');
+  const follower = await startController(cluster, 'direct', { kubeconfig: proxy.kubeconfig });
+  t.teardown(() => follower.stop());
+  await follower.ready();
+  await until('its second look at the Lease', () => proxy.seen(/^GET .*leases/) > 2);
+  proxy.freeze(isWatchOf('nodes'));
+  await cluster.setNodes({ a: { external: [C] } });
+  await direct.shows(t, 'web', [B, C], 'Published');
+  proxy.freeze(isWatchOf('services'));
+  await direct.create('holder', [81]);
+  await direct.shows(t, 'holder', [B, C], 'Published');
+
+  await leader.stop();
+  await until('it to lead', () => follower.metric('nodevip_leader'));
+  await cluster.setNodes({ b: { external: [B], labels: { late: '' } } });
+  await direct.shows(t, 'a-waiting', [], 'PortConflict');
+  t.strictSame(ingressOf(await cluster.service('web')), [B, C]);
+  t.equal(proxy.seen(/^PATCH .*services\/(web|holder)/), 0);
+});
+
+await t.test('two installs that disagree about one Service both back off', async (t) => {
+  const first = await direct.start(t);
+  await direct.create('web', [80]);
+  await direct.shows(t, 'web', [A, B], 'Published');
+  const kubeconfig = cluster.kubeconfig;
+  const second = await direct.start(t, { kubeconfig, args: ['--name=second', '--node-selector=no=such'] });
+  const isContested = (controller) => controller.metric('nodevip_direct_services{reason="StatusContested"}');
+  await until('both to give way', async () => (await isContested(first)) && isContested(second));
+  t.strictSame(ingressOf(await cluster.service('web')), [A, B]);
+  t.ok((await first.writes()) + (await second.writes()) <= 10);
 });
 
 await t.test('etcd is restored from a backup while the API server is silent', async (t) => {

@@ -99,6 +99,22 @@ await t.test("a port clash warns, without another namespace's names, and changes
   t.equal(await replica.metric('nodevip_services{reason="PortConflict"}'), 2);
 });
 
+await t.test("a clash with another Service's spec.externalIPs is told in the same ways", async (t) => {
+  const [ports, counted] = [
+    [{ port: 8443 }],
+    () => replica.metric('nodevip_services{reason="PortConflict"}'),
+  ];
+  const before = await counted();
+  await cluster.create('first', { spec: { ports } });
+  await cluster.create('legacy', { spec: { type: 'ClusterIP', externalIPs: [A], ports } });
+  t.match((await cluster.event('first', 'PortConflict')).message, `on ${A} is also used by Service legacy`);
+  t.equal(await counted(), before + 1);
+  await cluster.api.delete(servicePath('first'));
+  await until('the webhook to warn of it', async () =>
+    (await cluster.dryRun({ spec: { ports } })).warnings.some((text) => text.includes('Service legacy')),
+  );
+});
+
 await t.test('a hold lasts through kubectl replace', async (t) => {
   await cluster.create('held');
   await cluster.setNodes({ a: null });

@@ -3,7 +3,7 @@
 import t from 'tap';
 import { NodeHistory } from '../../src/addresses/history.ts';
 import { NodeTracker } from '../../src/reconcile/node-tracker.ts';
-import { Sweeper } from '../../src/kube-vip/sweeper/sweeper.ts';
+import { FreshNodes } from '../../src/reconcile/fresh-nodes.ts';
 import { play } from '../support/simulation/play.js';
 
 const first = Number(process.env.SIMULATION_SEED ?? 1);
@@ -63,7 +63,7 @@ await t.test('it finds a sweeper that decides on the Nodes as they last settled'
 });
 
 await t.test('it finds a sweeper that trusts a stalled watch', async (t) => {
-  t.capture(Sweeper.prototype, 'isInDoubt', () => false);
+  t.capture(FreshNodes.prototype, 'areNewerThan', () => true);
   await finds(t, /came back|taken away/);
 });
 

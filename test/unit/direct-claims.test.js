@@ -3,7 +3,7 @@ import t from 'tap';
 import { simulate } from '../support/direct-world.js';
 import { conditionOf, portsOf } from '../support/direct.js';
 
-const [A, B, X] = ['203.0.113.1', '203.0.113.2', '198.51.100.7'];
+const [A, X] = ['203.0.113.1', '198.51.100.7'];
 
 function worldOf(names, annotations) {
   const world = simulate({ extraCidrs: X });
@@ -64,14 +64,6 @@ t.test('an address is taken while a write of it is under way', async (t) => {
   t.strictSame(settled(world, ['old']), [[]]);
   end();
   t.strictSame(settled(world, ['old']), [[A]]);
-});
-
-t.test("a contested Service keeps the rival's addresses, and says so", async (t) => {
-  const world = worldOf(['web']);
-  world.edit('web', { status: { loadBalancer: { ingress: [{ ip: B }] } } });
-  world.cluster.isContested = () => true;
-  t.strictSame(settled(world, ['web']), [[B]]);
-  t.hasStrict(conditionOf(world.stored.get('web')), { status: 'False', reason: 'StatusContested' });
 });
 
 t.test('with no Node address, the condition says whether the old ones stay', async (t) => {

@@ -75,7 +75,15 @@ spec:
     metadata:
       {{- include "nodevip.podMetadata" (merge (dict "annotations" $annotations) $component) | nindent 6 }}
     spec:
-      {{- include "nodevip.podSpec" (dict "root" $root "serviceAccount" $name) | nindent 6 }}
+      {{- $pod := include "nodevip.podSpec" (dict "root" $root "serviceAccount" $name) | fromYaml }}
+      {{- omit $pod "tolerations" | toYaml | nindent 6 }}
+      # By default a pod stays on a dead node for five minutes, when it is needed most. The first match counts.
+      tolerations:
+        - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 5}
+        - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 5}
+        {{- range $pod.tolerations }}
+        - {{ toJson . }}
+        {{- end }}
       containers:
         - {{ include "nodevip.container" (dict "root" $root "command" .controller) | indent 10 | trim }}
           env:

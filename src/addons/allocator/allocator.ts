@@ -47,15 +47,16 @@ export class Allocator {
     const orphan = await this.#allocations.releaseOrphan(key, service, this.#term.signal);
     if (orphan) this.#log.info({ key }, `Released ${quote(orphan.id)} after its Service had gone`);
     if (!service) {
-      this.#writer.repairs.forget(key);
-      return { standing: 'gone' };
+      this.#writer.forget(key);
+      this.#term.conditions.forget(key);
+      return {};
     }
 
     const intent = plan.intentOf(service);
     const failure = intent.action === 'hold' ? 'AllocationFailed' : 'ReleaseFailed';
-    return attempt(subjectOf(SERVICES, service), failure, async (warnings) => {
-      if (intent.action === 'warn') warnings.push(intent.warning);
-      if (intent.action === 'hold') await this.#hold(service, warnings);
+    return attempt(this.#term, { subject: subjectOf(SERVICES, service), failure }, async ({ notices }) => {
+      if (intent.action === 'warn') notices.push(intent.warning);
+      if (intent.action === 'hold') await this.#hold(service, notices);
       else if (intent.action === 'release') await this.#release(service);
       else if (!service.hasFinalizer) this.#allocations.forget(key);
     });

@@ -1,7 +1,6 @@
 // Applies the plan. The queue holds policies, to patch, and Services, to warn.
 import { isDeepStrictEqual } from 'node:util';
 import type { KubernetesObject, V1Node } from '@kubernetes/client-node';
-import { PlainError } from '../../kube/errors.ts';
 import { subjectOf } from '../../kube/events.ts';
 import { NODES, pathOf, resource, SERVICES } from '../../kube/paths.ts';
 import type { WatchCache } from '../../kube/watch-cache.ts';
@@ -13,8 +12,9 @@ import { quote } from '../../model/text.ts';
 import { attempt } from '../../runtime/attempt.ts';
 import { runController, watching, type Result, type Term } from '../../runtime/controller.ts';
 import { tally } from '../../runtime/metrics.ts';
-import { Repairs } from '../../runtime/repairs.ts';
+import { RivalBackoff } from '../../runtime/rival-backoff.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
+import { verified } from '../../runtime/verified.ts';
 import {
   ANNOUNCED_AT,
   slimEgressPolicy,
@@ -82,7 +82,7 @@ export async function followVips(runtime: Runtime, lease: Named, settings: Egres
   void services
     .synced(runtime.stopping)
     .then(() => (surroundings.inherited = new WeakSet(services.items.values())));
-  const repairs = new Repairs();
+  const backoffs = new Map<string, RivalBackoff>();
   /** By policy. Services read this, or each would plan its policies over all the others on its address. */
   const blockages = new Map<string, Blockage[]>();
 
@@ -91,23 +91,13 @@ export async function followVips(runtime: Runtime, lease: Named, settings: Egres
     { spec, announcedAt }: PolicyChange,
     signal: AbortSignal,
   ): Promise<void> {
-    const metadata = {
-      resourceVersion: policy.resourceVersion,
-      annotations: { [ANNOUNCED_AT]: announcedAt },
-    };
+    const patch = { metadata: { annotations: { [ANNOUNCED_AT]: announcedAt } }, spec };
+    const body = { spec, metadata: { ...patch.metadata, resourceVersion: policy.resourceVersion } };
     // Not the cache's own patch, which after a conflict would need the right to get a policy.
-    const raw = await runtime.client.mergePatch<RawEgressPolicy>(
-      pathOf(EGRESS_POLICIES, policy),
-      { metadata, spec },
-      { signal },
-    );
-    policies.observe(raw);
-    // A patch that a webhook reverts still succeeds.
-    const stored = slimEgressPolicy(raw);
-    const isAsBefore = ({ gateways }: EgressPolicy): boolean => isDeepStrictEqual(gateways, policy.gateways);
-    const isMove = !isAsBefore(slimEgressPolicy({ spec }));
-    if (isMove ? isAsBefore(stored) : stored.announcedAt === policy.announcedAt)
-      throw new PlainError('An admission webhook undid the change. Find it, and exempt nodevip.');
+    const reply = runtime.client.mergePatch<RawEgressPolicy>(pathOf(EGRESS_POLICIES, policy), body, {
+      signal,
+    });
+    policies.observe(await verified(patch, reply));
   }
 
   async function follow(
@@ -123,8 +113,11 @@ export async function followVips(runtime: Runtime, lease: Named, settings: Egres
     blockages.set(policy.name, blocked);
     const { change } = plan;
     if (!change) return;
-    const repair = { part: 'the policy', goal: [policy.uid, change], rival: policy.rival };
-    await repairs.make(policy.name, repair, () => write(policy, change, signal));
+    const backoff = backoffs.get(policy.name) ?? new RivalBackoff();
+    backoffs.set(policy.name, backoff);
+    await backoff.write({ part: 'the policy', goal: [policy.uid, change], rival: policy.rival }, () =>
+      write(policy, change, signal),
+    );
 
     for (const placement of plan.placements.filter((candidate) => candidate.state === 'moving')) {
       const message = `Egress from ${placement.address} in policy ${policy.name} now leaves through ${quote(placement.host, 253)}`;
@@ -137,17 +130,18 @@ export async function followVips(runtime: Runtime, lease: Named, settings: Egres
 
   async function reconcile(term: Term, key: string): Promise<Result> {
     const [service, policy] = [services.items.get(key), policies.items.get(key)];
-    if (policy)
-      return attempt(subjectOf(EGRESS_POLICIES, policy), 'UpdateFailed', (notices) =>
+    if (policy) {
+      const subject = subjectOf(EGRESS_POLICIES, policy);
+      return attempt(term, { subject, failure: 'UpdateFailed' }, ({ notices }) =>
         follow(term, policy, notices),
       );
-    repairs.forget(key);
-    blockages.delete(key);
-    if (!service) return { standing: 'gone' };
-    const blocked = policiesAt(service.addresses).map(({ name }) => blockages.get(name) ?? []);
-    return {
-      standing: { subject: subjectOf(SERVICES, service), notices: serviceProblems(service, blocked) },
-    };
+    }
+    for (const byPolicy of [backoffs, blockages]) byPolicy.delete(key);
+    if (service) {
+      const blocked = policiesAt(service.addresses).map(({ name }) => blockages.get(name) ?? []);
+      term.conditions.report(subjectOf(SERVICES, service), { notices: serviceProblems(service, blocked) });
+    } else term.conditions.forget(key);
+    return {};
   }
 
   runtime.metrics.gauge('egress_gateways', () => {

@@ -5,7 +5,7 @@ import { callsForRelease } from '../../model/class-scope.ts';
 import { subjectOf } from '../../kube/events.ts';
 import { SERVICES } from '../../kube/paths.ts';
 import { digest } from '../../model/digest.ts';
-import { keyOf, namedBy } from '../../model/names.ts';
+import { namedBy } from '../../model/names.ts';
 import { attempt } from '../../runtime/attempt.ts';
 import type { Result, Term } from '../../runtime/controller.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
@@ -50,13 +50,15 @@ export class Reconciler {
     if (!service?.hasFinalizer && Object.keys(proxy).length === 0) this.#removed.delete(key);
     if (!service) {
       this.#memories.delete(key);
-      this.#writer.repairs.forget(key);
+      this.#writer.forget(key);
+      this.#term.conditions.forget(key);
       await this.#release(key, undefined, proxy);
-      return { standing: 'gone' };
+      return {};
     }
-    return attempt(subjectOf(SERVICES, service), 'ProxyFailed', async (warnings) => {
+    const subject = subjectOf(SERVICES, service);
+    return attempt(this.#term, { subject, failure: 'ProxyFailed' }, async ({ notices }) => {
       const { proxyNamespace } = this.#settings;
-      warnings.push(...warningsFor(service, proxy, { proxyNamespace, authKey: this.#caches.authKey }));
+      notices.push(...warningsFor(service, proxy, { proxyNamespace, authKey: this.#caches.authKey }));
       const plan = planService(service, proxy);
       if (plan === 'release') await this.#release(key, service, proxy);
       if (plan === 'provide')
@@ -89,8 +91,8 @@ export class Reconciler {
       this.#log.info({ namespace: service.namespace, name: service.name }, `${verb} the ${kind} ${name}`);
       return child;
     };
-    const repair = { part: `the ${kind} ${name}`, goal: [service.uid, wanted], rival: cached?.rival };
-    return this.#writer.repairs.make(keyOf(service), repair, async () => {
+    const write = { part: `the ${kind} ${name}`, goal: [service.uid, wanted], rival: cached?.rival };
+    return this.#writer.backoffOf(service).write(write, async () => {
       const created = cached ? undefined : await this.#writer.createChild(kind, name, labels, wanted);
       if (created && kind === 'Deployment') {
         const message = `Created the Deployment ${settings.proxyNamespace}/${name}, and waiting for it to log in`;

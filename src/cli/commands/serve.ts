@@ -1,6 +1,6 @@
 import manifest from '../../../package.json' with { type: 'json' };
 import { kubeVipGuard } from '../../kube-vip/plan/guard.ts';
-import { ConflictIndex } from '../../ports/conflicts.ts';
+import { PortIndex } from '../../ports/port-index.ts';
 import { aborted, pause } from '../../kube/retry.ts';
 import { installOf, leaseOf, policyDigest } from '../../model/policy.ts';
 import { messageOf } from '../../model/text.ts';
@@ -98,19 +98,19 @@ export function followCluster(
     guardOf: kubeVipGuard,
     lease: leaseOf(settings),
   });
-  const [conflicts, budget] = [new ConflictIndex(), new NamespaceBudget()];
+  const [ports, budget] = [new PortIndex(), new NamespaceBudget()];
 
   async function followServices(): Promise<void> {
     // After the Nodes, which readiness waits for.
     await tracker.synced;
-    const services = trackServices(runtime, settings, { conflicts, budget }, serviceWatchTimeout);
+    const services = trackServices(runtime, settings, { ports, budget }, serviceWatchTimeout);
     if (noSweep || stopping.aborted) return;
     await sweepContinuously({
       runtime,
       policy: settings,
       tracker,
       services,
-      conflicts,
+      ports,
       settleMs: settle,
       noNudge,
     });
@@ -119,7 +119,7 @@ export function followCluster(
   const handle = createHandler({
     policy: settings,
     cluster: () => tracker.current(),
-    conflicts,
+    ports,
     budget,
     onOverruled: reportOverruled(runtime, settings.name),
     followsNodes: noSweep,

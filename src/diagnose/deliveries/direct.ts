@@ -2,7 +2,7 @@
 import { familiesOf } from '../../addresses/families.ts';
 import { familyMissing } from '../../kube-vip/plan/mistakes.ts';
 import { DirectCluster, isServed } from '../../direct/plan/cluster.ts';
-import { decideStatus, type StatusDecision } from '../../direct/plan/decide.ts';
+import { contested, decideStatus, isContested, type StatusDecision } from '../../direct/plan/decide.ts';
 import { DIRECT_CLASS, directName } from '../../direct/plan/policy.ts';
 import { conditionOf, isMarked, matters, type DirectService } from '../../direct/plan/service.ts';
 import { keyOf } from '../../model/names.ts';
@@ -130,7 +130,7 @@ function decided(
   snapshot: Snapshot,
 ): Conclusion {
   const { service, stored } = subject;
-  const decision = decideStatus(seen, cluster);
+  const decision = isServed(seen) && isContested(seen) ? contested(seen) : decideStatus(seen, cluster);
   const { outcome, addresses, desired } = decision;
   const notices = noticesOf(seen, decision);
   const isAtWork = service === stored && snapshot.direct.deployment === 'read';

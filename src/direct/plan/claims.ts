@@ -96,10 +96,13 @@ export class Claims {
     }
   }
 
-  /** Our other Services that have one of its ports. */
-  neighbours(service: DirectService): DirectService[] {
+  /** The keys of our other Services that have one of its ports on one of its addresses. */
+  overlapping(service: DirectService): string[] {
+    const addresses = new Set([...service.ingress, ...service.externalIps]);
     const all = new Set(service.ports.flatMap((port) => [...this.#oursByPort.get(port)]));
-    return [...all].filter((other) => !isSame(other, service));
+    return [...all]
+      .filter((other) => !isSame(other, service) && other.ingress.some((address) => addresses.has(address)))
+      .map(keyOf);
   }
 
   #oldestOn(port: string): Iterable<DirectService> {

@@ -5,7 +5,7 @@ import { pauseSetting } from '../../model/scope.ts';
 import { Claims } from './claims.ts';
 import type { ReadyNodes } from './endpoints.ts';
 import type { DirectPolicy } from './policy.ts';
-import { conditionOf, type DirectService } from './service.ts';
+import { type DirectService } from './service.ts';
 import { desiredOf, type DesiredAddresses } from './desired.ts';
 
 /** Whether we choose its addresses. */
@@ -17,10 +17,6 @@ export function isServed(service: DirectService): boolean {
 export class DirectCluster {
   readonly policy: DirectPolicy;
   readonly claims = new Claims();
-  /** Whether we are leaving the Service's status to another writer. Only the controller knows; others read its word. */
-  isContested = (service: DirectService): boolean => conditionOf(service)?.reason === 'StatusContested';
-  /** By key: those whose status we cannot write. Nobody waits for them. */
-  readonly refused = new Set<string>();
   readonly #view: () => NodeView;
   readonly #services = new Map<string, DirectService>();
   readonly #slices = new MultiMap<string, ReadyNodes>();

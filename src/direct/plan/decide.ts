@@ -1,5 +1,4 @@
 // What `direct` publishes for a Service, and why. The controller, `explain` and `status` all ask here.
-import { keyOf } from '../../model/names.ts';
 import { notice, type Notice, type Reason } from '../../model/reasons.ts';
 import { count } from '../../model/text.ts';
 import { pauseSetting } from '../../model/scope.ts';
@@ -7,7 +6,7 @@ import { assign, limitOf, isDesired, type Assignment } from './assign.ts';
 import type { Clash } from './claims.ts';
 import type { DirectCluster } from './cluster.ts';
 import { reservedAmong } from '../../ports/reserved-ports.ts';
-import { hasTheirAddresses, isMarked, type DirectService } from './service.ts';
+import { conditionOf, hasTheirAddresses, isMarked, type DirectService } from './service.ts';
 import type { DesiredAddresses } from './desired.ts';
 
 export interface StatusDecision {
@@ -23,8 +22,6 @@ export interface StatusDecision {
   desired?: DesiredAddresses;
   /** By address: the Service that has it instead. */
   lost?: ReadonlyMap<string, Clash>;
-  /** It yields to an older Service that is yet to be published, and might never be. */
-  isYielding?: boolean;
 }
 
 function some(items: readonly string[]): string {
@@ -45,18 +42,29 @@ function refusal(ports: readonly string[], { ipvsNode, policy }: DirectCluster):
   );
 }
 
-function isStuck(service: DirectService, cluster: DirectCluster): boolean {
-  return (
-    cluster.refused.has(keyOf(service)) || cluster.isContested(service) || !!refusal(service.ports, cluster)
-  );
+/** Whether we cannot write the Service's status just now, so that nobody should wait for it. */
+export type IsBlocked = (service: DirectService) => boolean;
+
+/** Only the controller knows. Others read its word. */
+export const isContested: IsBlocked = (service) => conditionOf(service)?.reason === 'StatusContested';
+
+export function contested({ ingress, authors }: DirectService): StatusDecision {
+  const message = `${authors.ingress ?? 'another controller'} keeps rewriting the status, so nodevip leaves it alone for a while`;
+  const notices = [notice('StatusContested', message)];
+  return { action: 'report', outcome: 'StatusContested', addresses: ingress, notices };
 }
 
 /** An older Service that is about to get the address. Whether it must yield in turn shows once the oldest is published. */
-function elderFor(address: string, service: DirectService, cluster: DirectCluster): Clash | undefined {
+function elderFor(
+  address: string,
+  service: DirectService,
+  cluster: DirectCluster,
+  isBlocked: IsBlocked,
+): Clash | undefined {
   for (const clash of cluster.claims.elders(service)) {
     const { other } = clash;
     const desired = cluster.wishOfElder(other);
-    if (!isDesired(address, desired) || isStuck(other, cluster)) continue;
+    if (!isDesired(address, desired) || isBlocked(other) || refusal(other.ports, cluster)) continue;
     const { lost } = cluster.claims.occupants(other);
     if (assign(other, desired, (text) => lost.get(text)).addresses.includes(address)) return clash;
   }
@@ -125,12 +133,13 @@ function noticesOf(
   return notices.concat(desired.notices.filter((each) => !isMisspelt(each)));
 }
 
-function publication(service: DirectService, cluster: DirectCluster): StatusDecision {
+function publication(service: DirectService, cluster: DirectCluster, isBlocked: IsBlocked): StatusDecision {
   const desired = cluster.desiredOf(service);
   const occupants = cluster.claims.occupants(service);
   const held = new Set(service.ingress);
   const holderOf = (address: string): Clash | undefined =>
-    occupants.lost.get(address) ?? (held.has(address) ? undefined : elderFor(address, service, cluster));
+    occupants.lost.get(address) ??
+    (held.has(address) ? undefined : elderFor(address, service, cluster, isBlocked));
   const assignment = assign(service, desired, holderOf);
   const { addresses, lost } = assignment;
   return {
@@ -140,7 +149,6 @@ function publication(service: DirectService, cluster: DirectCluster): StatusDeci
     notices: noticesOf(service, desired, assignment, occupants.intruders),
     desired,
     lost,
-    isYielding: [...lost.keys()].some((address) => !occupants.lost.has(address)),
   };
 }
 
@@ -161,8 +169,12 @@ function restraint(service: DirectService, outcome: Reason, cluster: DirectClust
 }
 
 /** The Service need not be stored, nor be in `cluster`. A stored one of its name does not count against it. */
-export function decideStatus(service: DirectService, cluster: DirectCluster): StatusDecision {
-  const { outOfScope, ingress, authors } = service;
+export function decideStatus(
+  service: DirectService,
+  cluster: DirectCluster,
+  isBlocked = isContested,
+): StatusDecision {
+  const { outOfScope, ingress } = service;
   const leave = (outcome: Reason): StatusDecision => ({
     action: 'leave',
     outcome,
@@ -179,11 +191,7 @@ export function decideStatus(service: DirectService, cluster: DirectCluster): St
       addresses: hasTheirAddresses(service) ? ingress : [],
       notices: [],
     };
-  if (cluster.isContested(service)) {
-    const message = `${authors.ingress ?? 'another controller'} keeps rewriting status.loadBalancer, so nodevip leaves it alone for a while`;
-    return { ...leave('StatusContested'), action: 'report', notices: [notice('StatusContested', message)] };
-  }
   const refused = refusal(service.ports, cluster);
   if (refused) return { action: 'publish', outcome: refused.reason, addresses: [], notices: [refused] };
-  return publication(service, cluster);
+  return publication(service, cluster, isBlocked);
 }

@@ -8,9 +8,9 @@ import { KUBE_VIP_IGNORE, PUBLISHED } from './policy.ts';
 import { splitPort } from '../../ports/reserved-ports.ts';
 import { conditionOf, hasTheirAddresses, type DirectService } from './service.ts';
 
-/** A merge patch for `services/status`, which fails if the Service has changed since it was read. */
+/** A merge patch for `services/status`. */
 export interface StatusPatch {
-  metadata: { resourceVersion: string | undefined; annotations?: Record<string, string | null> };
+  metadata: { annotations?: Record<string, string | null> };
   status: { loadBalancer?: { ingress: V1LoadBalancerIngress[] | null }; conditions?: readonly object[] };
 }
 
@@ -52,10 +52,9 @@ function newIngress(
 
 /** Removes what we wrote, and nothing that someone else has written since. */
 export function withdrawal(service: DirectService): StatusPatch {
-  const { resourceVersion, authors } = service;
+  const { authors } = service;
   return {
     metadata: {
-      resourceVersion,
       annotations: authors.isIgnoreTheirs ? undefined : { [KUBE_VIP_IGNORE]: null },
     },
     status: {
@@ -85,5 +84,5 @@ export function statusPatch(
   };
   if (!needsIgnore && !status.loadBalancer && !status.conditions) return undefined;
   const annotations = needsIgnore ? { [KUBE_VIP_IGNORE]: 'true' } : undefined;
-  return { metadata: { resourceVersion: service.resourceVersion, annotations }, status };
+  return { metadata: { annotations }, status };
 }

@@ -16,8 +16,6 @@ export interface DirectService extends Service {
   /** As the API server writes it, which sorts as text. */
   createdAt: string;
   outOfScope: OutOfScope | undefined;
-  /** Canonical. kube-proxy serves these too. */
-  externalIps: readonly string[];
   /** The ports that were added since the addresses were published. Undefined if the status records no ports. */
   addedPorts: readonly string[] | undefined;
   /** Whether every entry of the status has the form that we write. */
@@ -65,7 +63,7 @@ function hasOurForm(
 const canonical = (text: string): string => intendedAddress(text)?.text ?? text;
 
 export function slimDirect(raw: V1Service, policy: DirectPolicy): DirectService {
-  const { metadata = {}, spec = {}, status = {} } = raw;
+  const { metadata = {}, status = {} } = raw;
   const service = slimService(raw, { labels: [policy.gatewayLabel], annotations: [KUBE_VIP_IGNORE] });
   const entries = status.loadBalancer?.ingress ?? [];
   const authors = authorsOf(metadata.managedFields ?? NONE, directName(policy));
@@ -73,7 +71,6 @@ export function slimDirect(raw: V1Service, policy: DirectPolicy): DirectService 
     ingress: authors.ingress ? service.ingress.map(canonical) : service.ingress,
     createdAt: String(metadata.creationTimestamp ?? 'now'),
     outOfScope: whyOutOfScope(raw, policy),
-    externalIps: spec.externalIPs?.map(canonical) ?? NONE,
     addedPorts: addedPortsOf(service.ports, entries),
     isInOurForm: entries.every((entry) => hasOurForm(entry, service.ports)),
     conditions: status.conditions ?? NONE,

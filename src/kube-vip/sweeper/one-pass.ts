@@ -4,8 +4,7 @@ import type { V1Service } from '@kubernetes/client-node';
 import type { Logger } from 'pino';
 import type { ClusterView } from '../../addresses/choose.ts';
 import { kubeVipGuard } from '../plan/guard.ts';
-import type { Decision } from '../plan/decide.ts';
-import { concernsUs, valueOf } from '../plan/service.ts';
+import { concernsUs } from '../plan/service.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { readClusterView } from '../../reconcile/cluster-view.ts';
 import { hasStatus } from '../../kube/errors.ts';
@@ -14,11 +13,12 @@ import { SERVICES } from '../../kube/paths.ts';
 import { WatchCache } from '../../kube/watch-cache.ts';
 import type { Policy } from '../../model/policy.ts';
 import type { Notice, Outcome } from '../../model/reasons.ts';
-import type { Service } from '../../model/service.ts';
 import { messageOf } from '../../model/text.ts';
 import { NamespaceBudget } from '../../reconcile/namespace-budget.ts';
-import { slimStored, type StoredService } from './stored-service.ts';
-import { CONCURRENCY, Sweeper } from './sweeper.ts';
+import { slimStored, type ServiceCache, type StoredService } from './stored-service.ts';
+import { apply, CONCURRENCY } from '../../reconcile/apply.ts';
+import { FreshNodes } from '../../reconcile/fresh-nodes.ts';
+import { giveKeysBack, planSweep, type SweepPlan } from './plan.ts';
 
 export interface Pass {
   client: KubeClient;
@@ -47,45 +47,39 @@ export interface SweptService {
 
 const MAX_ATTEMPTS = 5;
 
-function report(
-  service: Service,
-  policy: Policy,
-  { reason, value, edits, warnings }: Decision,
-): SweptService {
-  const from = valueOf(service, policy);
-  const written = from === value ? 'recorded' : 'changed';
-  const { namespace, name } = service;
-  return {
-    namespace,
-    name,
-    result: edits.size > 0 ? written : 'unchanged',
-    reason,
-    from: from ?? null,
-    to: value ?? null,
-    warnings,
-  };
+interface Sweep extends Pass {
+  services: ServiceCache;
+  signal: AbortSignal;
+  freshNodes: FreshNodes<StoredService>;
+  view: () => ClusterView;
 }
 
-async function sweepOne(
-  pass: Pass,
-  sweeper: Sweeper,
-  read: () => StoredService | undefined,
-  attempt = 1,
-): Promise<SweptService | undefined> {
-  const service = read();
+function report({ namespace, name }: StoredService, plan: SweepPlan): SweptService {
+  const { outcome: reason, from = null, to = null, patch, notices: warnings } = plan;
+  const result = !patch ? 'unchanged' : from === to ? 'recorded' : 'changed';
+  return { namespace, name, result, reason, from, to, warnings };
+}
+
+async function sweepOne(sweep: Sweep, key: string, attempt = 1): Promise<SweptService | undefined> {
+  const { services, policy, adopt, freshNodes, view, events } = sweep;
+  const service = services.items.get(key);
   if (!service) return undefined;
-  let decision = sweeper.decide(service);
+  const planNow = (): SweepPlan => planSweep(service, { policy, adopt, cluster: view() });
+  let plan = planNow();
   try {
-    if (decision.edits.size > 0 && sweeper.isInDoubt(service, decision))
-      decision = await sweeper.listNodes().then(() => sweeper.decide(service));
-    if (!pass.dryRun) await sweeper.apply(service, decision);
-    for (const { reason, message } of decision.edits.size > 0 && !pass.dryRun ? decision.warnings : [])
-      pass.events.warning(subjectOf(SERVICES, service), reason, message);
-    return report(service, pass.policy, decision);
+    if (plan.patch && plan.list && !freshNodes.areNewerThan(service))
+      plan = await freshNodes.list().then(planNow);
+    if (sweep.dryRun) return report(service, plan);
+    const { patch, notices } = plan;
+    const written = patch && (await apply(sweep, service, { ...plan, patch }, view().nodes));
+    await giveKeysBack(sweep, service, written?.stored);
+    for (const { reason, message } of patch ? notices : [])
+      events.warning(subjectOf(SERVICES, service), reason, message);
+    return report(service, plan);
   } catch (error) {
     if (hasStatus(error, 404)) return undefined;
-    if (hasStatus(error, 409) && attempt < MAX_ATTEMPTS) return sweepOne(pass, sweeper, read, attempt + 1);
-    return { ...report(service, pass.policy, decision), result: 'failed', error: messageOf(error) };
+    if (hasStatus(error, 409) && attempt < MAX_ATTEMPTS) return sweepOne(sweep, key, attempt + 1);
+    return { ...report(service, plan), result: 'failed', error: messageOf(error) };
   }
 }
 
@@ -102,8 +96,9 @@ export async function sweepOnce(pass: Pass): Promise<SweptService[]> {
   let cluster: ClusterView;
   const listNodes = async (): Promise<void> =>
     void (cluster = await readClusterView(client, policy, kubeVipGuard));
-  const sweeper = new Sweeper({ ...pass, services, signal, listNodes, view: () => cluster });
-  await sweeper.listNodes();
+  const freshNodes = new FreshNodes(services.items, listNodes, signal);
+  const sweep: Sweep = { ...pass, services, signal, freshNodes, view: () => cluster };
+  await freshNodes.list();
 
   const keys = [...services.items.keys()];
   const results: (SweptService | undefined)[] = [];
@@ -111,7 +106,7 @@ export async function sweepOnce(pass: Pass): Promise<SweptService[]> {
   let done = 0;
   const work = async (): Promise<void> => {
     for (const [index, key] of remaining) {
-      results[index] = await sweepOne(pass, sweeper, () => services.items.get(key));
+      results[index] = await sweepOne(sweep, key);
       pass.onProgress(++done, keys.length);
     }
   };

@@ -2,7 +2,8 @@ import type { V1Service } from '@kubernetes/client-node';
 import { appliersOf, writerOf, type Applied } from '../plan/managers.ts';
 import { recordKey } from '../plan/record.ts';
 import { concernsUs, slimAnnotated, type AnnotatedService } from '../plan/service.ts';
-import { announcedValue, type ConflictIndex } from '../../ports/conflicts.ts';
+import { announcedValue, occupy } from '../../ports/conflicts.ts';
+import type { PortIndex } from '../../ports/port-index.ts';
 import { SERVICES } from '../../kube/paths.ts';
 import type { WatchCache } from '../../kube/watch-cache.ts';
 import { installOf, type Policy } from '../../model/policy.ts';
@@ -26,9 +27,17 @@ export function slimStored(
 ): StoredService | undefined {
   const service: StoredService = slimAnnotated(raw, policy);
   const isOurs = concernsUs(service, policy);
-  if (!isOurs && !announcedValue(service, policy)) return undefined;
+  if (!isOurs && !announcedValue(service, policy) && service.externalIps.length === 0) return undefined;
   if (!budget.admit(service))
-    return { ...service, annotations: {}, records: [], ports: [], ingress: [], exceeds: OVER_BUDGET };
+    return {
+      ...service,
+      annotations: {},
+      records: [],
+      ports: [],
+      ingress: [],
+      externalIps: [],
+      exceeds: OVER_BUDGET,
+    };
   if (!isOurs) return service;
   service.writer = writerOf(raw, policy.annotationKey);
   service.applied = appliersOf(raw, [policy.annotationKey, recordKey(installOf(policy))]);
@@ -36,7 +45,7 @@ export function slimStored(
 }
 
 export interface TrackedServices {
-  conflicts: ConflictIndex;
+  ports: PortIndex;
   budget: NamespaceBudget;
 }
 
@@ -44,13 +53,14 @@ export interface TrackedServices {
 export function trackServices(
   runtime: Runtime,
   policy: Policy,
-  { conflicts, budget }: TrackedServices,
+  { ports, budget }: TrackedServices,
   timeoutSeconds: number,
 ): ServiceCache {
   const slim = (raw: V1Service): StoredService | undefined => slimStored(raw, policy, budget);
   const services = runtime.watch({ resource: SERVICES, slim, timeoutSeconds });
   services.subscribe(runtime.stopped, (key, service) => {
-    conflicts.update(key, service && announcedValue(service, policy), service?.ports ?? []);
+    if (service) occupy(ports, service, announcedValue(service, policy));
+    else ports.set(key);
     if (!service && budget.release(key)) void services.refresh(runtime.stopped);
   });
   return services;

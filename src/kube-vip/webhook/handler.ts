@@ -4,7 +4,8 @@ import type { Logger } from 'pino';
 import type { ClusterView } from '../../addresses/choose.ts';
 import { decide, type Question } from '../plan/decide.ts';
 import { slimAnnotated } from '../plan/service.ts';
-import { conflictWarnings, type ConflictIndex } from '../../ports/conflicts.ts';
+import { conflictWarnings } from '../../ports/conflicts.ts';
+import type { PortIndex } from '../../ports/port-index.ts';
 import { FIELD_MANAGER, keyOf } from '../../model/names.ts';
 import type { Policy } from '../../model/policy.ts';
 import type { Notice } from '../../model/reasons.ts';
@@ -16,7 +17,7 @@ import { isPatchable, jsonPatch, type AdmissionRequest, type AdmissionResponse }
 export interface HandlerParts {
   policy: Policy;
   cluster: () => ClusterView | undefined;
-  conflicts: ConflictIndex;
+  ports: PortIndex;
   budget: Pick<NamespaceBudget, 'fits'>;
   /** Called when we undo the value that an update brings. */
   onOverruled: (service: Service, writer: string) => void;
@@ -59,7 +60,7 @@ function servicesIn(
 }
 
 function admit(
-  { policy, cluster, conflicts, budget, onOverruled, followsNodes, log }: HandlerParts,
+  { policy, cluster, ports, budget, onOverruled, followsNodes, log }: HandlerParts,
   request: AdmissionRequest,
 ): Answer {
   const { operation, dryRun } = request;
@@ -74,7 +75,7 @@ function admit(
     followsNodes,
   });
   if (!dryRun && wasOurs && warnings.some(isReplacement)) onOverruled(service, writerIn(request));
-  const clashes = list ? conflictWarnings(conflicts, service, value) : [];
+  const clashes = list ? conflictWarnings(ports, service, value) : [];
   // At any higher level this line would cost a sixth of the throughput.
   if (log.isLevelEnabled('debug'))
     log.debug({ service: keyOf(service), operation, dryRun, reason, value }, 'Reviewed');
