@@ -38,7 +38,8 @@ await t.test('the install is found wherever it is, and with several the user is 
     notices: [/--system-namespace kube-system/],
   });
   await uninstall(NAMESPACE);
-  t.has(await admin.json(['status']), { install: 'kube-system/nodevip', notices: [] });
+  const { install, notices } = await admin.json(['status']);
+  t.strictSame([install, notices], ['kube-system/nodevip', []]);
   await installIn('kube-public');
   for (const args of [['status'], ['explain', 'web'], ['sweep']])
     t.match(await admin.text(args), {

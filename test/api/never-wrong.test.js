@@ -7,7 +7,7 @@ import { KubeClient } from '../../src/kube/client.ts';
 import { NODES } from '../../src/kube/paths.ts';
 import { WatchCache } from '../../src/kube/watch-cache.ts';
 import { POOL } from '../../src/model/names.ts';
-import { isWatchOf, startApiProxy } from '../support/api-proxy.js';
+import { startApiProxy } from '../support/api-proxy.js';
 import { startCluster } from '../support/cluster.js';
 import { LEASE } from '../support/replicas.js';
 import { address, at, PATCHES, startSweeping } from '../support/sweeping.js';
@@ -181,8 +181,8 @@ await t.test(
 );
 
 await t.test('a leader whose watch has stalled does not write what another replica refused', async (t) => {
-  const { proxy, counted } = await startSweeping(t, cluster, { env: { NODE_REQUEST_TIMEOUT: '40' } });
-  proxy.freeze(isWatchOf('nodes'));
+  const { proxy, counted } = await startSweeping(t, cluster, { env: { NODE_REQUEST_TIMEOUT: '3600' } });
+  await proxy.stallWatchOf('nodes');
   await cluster.setNodes({ a: at(1, { internal: [A] }) });
   // A write to the status passes no webhook, so this is stored as a replica that knew better would leave it.
   await cluster.create('late', { metadata: { labels: { enablezlan: null } } });

@@ -1,6 +1,6 @@
 import t from 'tap';
 import { until } from '../../dev/processes.js';
-import { isWatchOf, startApiProxy } from '../support/api-proxy.js';
+import { startApiProxy } from '../support/api-proxy.js';
 import { startCluster } from '../support/cluster.js';
 import { isLeading, keepCreating, leaderAmong, LEASE, startReplicaSet } from '../support/replicas.js';
 
@@ -82,7 +82,7 @@ await t.test('a leader that is cut off stops before another starts', async (t) =
 await t.test('a follower whose watch has stalled moves no value back', async (t) => {
   const { follower, routeTo } = await startPair(t, { NODE_REQUEST_TIMEOUT: '3600' });
   await routeTo(follower);
-  follower.proxy.freeze(isWatchOf('nodes'));
+  await follower.proxy.stallWatchOf('nodes');
   await cluster.setNodes({ a: { external: [B] } });
   await cluster.settlesOn('web', B);
   t.equal((await cluster.dryRun()).value, A, 'it really is behind');
@@ -96,7 +96,7 @@ await t.test('a follower whose watch has stalled moves no value back', async (t)
 await t.test('a leader whose watch has stalled lists the Nodes before it overwrites', async (t) => {
   const { leader, follower, routeTo } = await startPair(t, { NODE_REQUEST_TIMEOUT: '3600' });
   await routeTo(follower);
-  leader.proxy.freeze(isWatchOf('nodes'));
+  await leader.proxy.stallWatchOf('nodes');
   await cluster.setNodes({ a: { external: [B] } });
   await cluster.webhookGives(B);
   const created = await Promise.all(Array.from({ length: 20 }, (_, index) => cluster.create(`new-${index}`)));
@@ -118,7 +118,7 @@ await t.test('nor does it apply a new selector to its old Nodes', async (t) => {
   await cluster.setNodes({ a: { external: [A], ...inZone }, b: { external: [B] } });
   await cluster.settlesOn('web', `${A},${B}`);
   await routeTo(follower);
-  leader.proxy.freeze(isWatchOf('nodes'));
+  await leader.proxy.stallWatchOf('nodes');
   await cluster.setNodes({ b: { external: [B], ...inZone } });
   await cluster.webhookGives(`${A},${B}`, narrowed);
   const lists = leader.proxy.seen(NODE_LISTS);

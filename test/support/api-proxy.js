@@ -4,6 +4,7 @@ import { readFileSync } from 'node:fs';
 import { createServer, request } from 'node:https';
 import { join } from 'node:path';
 import { kubeconfigFor } from '../../dev/install.js';
+import { until } from '../../dev/processes.js';
 
 export const isWatchOf = (resource) => (url) => url.includes(`/${resource}?`) && url.includes('watch=true');
 
@@ -22,6 +23,12 @@ export async function startApiProxy(t, plane, serviceAccount = 'nodevip') {
     freeze(matches = () => true) {
       for (const { url, reply, outgoing } of open) if (matches(url)) reply.unpipe(outgoing).pause();
     },
+    /** Freezes a watch once it is open. To freeze nothing would let a test of a stalled watch pass without one. */
+    stallWatchOf: (resource) =>
+      until(`a watch of ${resource}`, () => {
+        proxy.freeze(isWatchOf(resource));
+        return [...open].some(({ url }) => isWatchOf(resource)(url));
+      }),
     /** As a lost network does: nothing is answered or closed, until `intercept` is cleared. */
     silence() {
       proxy.freeze();

@@ -71,9 +71,13 @@ export async function startCluster(
     service: (name, namespace) => plane.api.get(servicePath(name, namespace)),
     value: async (name, namespace) => valueOf(await cluster.service(name, namespace)),
 
-    /** Waits for the value, and gives the last one seen, so that a miss shows as a difference. */
+    /** Waits for the value, and gives it. A miss throws, with the last one seen. */
     async settlesOn(name, expected, namespace) {
-      await until(expected, async () => (await cluster.value(name, namespace)) === expected).catch(() => {});
+      await until(`${name} to have ${expected}`, async () => {
+        const value = await cluster.value(name, namespace);
+        if (value !== expected) throw new Error(`it has ${value}`);
+        return true;
+      });
       return cluster.value(name, namespace);
     },
 

@@ -96,7 +96,8 @@ t.test('a hold', async (t) => {
     `${X},${A},${B}`,
     'but never empty it',
   );
-  t.hasStrict(created(extra(X), { nodes: {} }), { reason: 'Managed', value: X, reasons: [] });
+  const { reason, value, reasons } = created(extra(X), { nodes: {} });
+  t.strictSame([reason, value, reasons], ['Managed', X, []]);
   t.hasStrict(created(annotated({ [VALUE]: X }), { nodes: {} }), {
     reason: 'Held',
     value: X,
