@@ -88,7 +88,7 @@ data:
   NODE_LABEL: "svccontroller.k3s.cattle.io/enablelb=true"
   NODE_REQUEST_TIMEOUT: "30"
   SERVICE_LABEL: "enablezlan=true"
-  SERVICE_REQUEST_TIMEOUT: "300"
+  SERVICE_REQUEST_TIMEOUT: "40"
   ZERO_GATEWAY_IP: ""
   ZLAN_GATEWAY_IP_KEY: "zlanip"
 ---
@@ -343,7 +343,7 @@ spec:
         app.kubernetes.io/instance: nodevip
         app.kubernetes.io/name: nodevip
       annotations:
-        checksum/settings: 5648f24fec6c63d5a44328eb9dd82c4b1475c206d063570301d43b5ba86a567e
+        checksum/settings: 6b030fe5e0572439b4d022f4e4ee4c9dd701c9aa40c9add4e3998276d4b775a4
     spec:
       serviceAccountName: "nodevip"
       # Service links would add variables such as NODEVIP_PORT, which look like settings.

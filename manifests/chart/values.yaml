@@ -37,7 +37,7 @@ settings:
   # A Node whose addresses change more often than this in a minute is held until it is steady. 0 turns it off.
   flapLimit: 5
   nodeWatchTimeout: 30
-  serviceWatchTimeout: 300
+  serviceWatchTimeout: 40
   noSweep: false
   # Only warn when kube-vip does not follow a change. Also drops the right below.
   noNudge: false

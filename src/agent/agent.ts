@@ -23,7 +23,7 @@ export interface AgentSettings {
   vipSubnet: VipSubnet;
 }
 
-/** As long as a cache allows, because every node holds one. */
+/** Every node holds one, and a restore of etcd must still be noticed within a minute. */
 const WATCH_SECONDS = 40;
 /** Between two looks at the host, however busy it is. */
 const REST_MS = 500;

@@ -11,7 +11,7 @@ import { pathOf } from './paths.ts';
 import { backoffMs, FailureLog, pause } from './retry.ts';
 
 export interface WatchOptions<Raw, Item> extends Collection<Raw, Item> {
-  /** Until the watch is renewed. It bounds how long a dead connection goes unseen. */
+  /** Until the watch is renewed. It bounds how long a dead connection, or a restore from a backup, goes unseen. */
   timeoutSeconds: number;
   /** What to log while the API server does not serve the resource, in place of its bare 404. */
   whenNotServed?: string;
@@ -29,8 +29,6 @@ const PROBE_TIMEOUT_MS = 5000;
 const MAX_BACKOFF_MS = 5000;
 /** A watch that ends sooner than this counts as a failure, so that a proxy that cuts it cannot make us spin. */
 const MIN_HEALTHY_MS = 900;
-/** A watch says nothing of a restore from a backup, so it is renewed at least this often, and checked each time. */
-const MAX_WATCH_SECONDS = 40;
 /** A watch that keeps ending badly costs a list only this often. */
 const RELIST_GAP_MS = 15_000;
 
@@ -190,7 +188,7 @@ export class WatchCache<Raw extends KubernetesObject, Item> {
     const { resource, namespace, labelSelector, fieldSelector } = this.#options;
     const startedAt = performance.now();
     const untilRelist = Math.max(Math.ceil((this.#relistAt - startedAt) / 1000), 1);
-    const seconds = Math.min(this.#options.timeoutSeconds, MAX_WATCH_SECONDS, untilRelist);
+    const seconds = Math.min(this.#options.timeoutSeconds, untilRelist);
     const query = {
       labelSelector,
       fieldSelector,

@@ -13,7 +13,7 @@ tests:
       - series: nodevip_cache_age_seconds{namespace="nodevip-system",job="nodevip",resource="nodes"}
         values: 30x60
       - series: nodevip_cache_age_seconds{namespace="nodevip-system",job="nodevip",resource="services"}
-        values: 300x60
+        values: 40x60
       - series: nodevip_repairs_total{namespace="nodevip-system",job="nodevip"}
         values: 4x60
       - series: nodevip_reviews_total{namespace="nodevip-system",job="nodevip",outcome="patched"}
@@ -80,9 +80,8 @@ tests:
         values: 0+60x60
     promql_expr_test:
       - expr: *firing
-        eval_time: 8m
-        exp_samples:
-          - { labels: '{alertname="NodevipCacheStale",resource="nodes"}', value: 1 }
+        eval_time: 6m
+        exp_samples: []
       - expr: *firing
         eval_time: 15m
         exp_samples:

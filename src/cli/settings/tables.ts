@@ -94,12 +94,12 @@ export const DAEMON = {
     kind: kinds.watchSeconds,
     variable: 'NODE_REQUEST_TIMEOUT',
     default: '30',
-    help: 'Seconds until the watch of Nodes is renewed, 40 at the most, which bounds how long a dead connection goes unseen',
+    help: 'Seconds until the watch of Nodes is renewed, which bounds how long a dead connection or a restore of etcd goes unseen',
   },
   serviceWatchTimeout: {
     kind: kinds.watchSeconds,
     variable: 'SERVICE_REQUEST_TIMEOUT',
-    default: '300',
+    default: '40',
     help: 'The same for Services',
   },
 } satisfies Table;
