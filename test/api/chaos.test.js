@@ -1,18 +1,13 @@
-// Random changes and faults against two replicas. CHAOS_SEED and CHAOS_STEPS make other and longer runs.
-import { createInterface } from 'node:readline';
-import { setTimeout as sleep } from 'node:timers/promises';
-import fc from 'fast-check';
+// Random changes and faults against two replicas.
 import t from 'tap';
 import { merge, servicePath, valueOf } from '../../dev/objects.js';
 import { until } from '../../dev/processes.js';
 import { isWatchOf, startApiProxy } from '../support/api-proxy.js';
+import { chaosRun, watchServices } from '../support/chaos.js';
 import { startCluster } from '../support/cluster.js';
 import { startReplicaSet } from '../support/replicas.js';
 
-const seed = Number(process.env.CHAOS_SEED ?? 1);
-const length = Number(process.env.CHAOS_STEPS ?? 300);
-t.setTimeout(600_000 + length * 1000);
-
+const run = chaosRun(t, 300);
 const cluster = await startCluster(t);
 const set = await startReplicaSet(t, cluster);
 const proxies = [await startApiProxy(t, cluster), await startApiProxy(t, cluster)];
@@ -47,11 +42,7 @@ await moveNode(0);
 const replicas = await Promise.all([launch(0), launch(1)]);
 await cluster.webhookGives(states[0]);
 const history = [];
-const { resourceVersion } = (await cluster.api.get(servicePath())).metadata;
-const watch = await cluster.api.open('GET', `${servicePath()}?watch=true&resourceVersion=${resourceVersion}`);
-createInterface({ input: watch })
-  .on('line', (line) => history.push(JSON.parse(line).object))
-  .on('error', () => {});
+const stopWatching = await watchServices(cluster, ({ object }) => history.push(object));
 
 const ACTIONS = {
   moveNode: [10, (number) => moveNode(number % 4)],
@@ -89,14 +80,6 @@ const ACTIONS = {
     },
   ],
 };
-const action = fc.oneof(
-  ...Object.entries(ACTIONS).map(([name, [weight]]) => ({ weight, arbitrary: fc.constant(name) })),
-);
-const steps = fc.sample(fc.tuple(action, fc.nat(9999), fc.nat(80)), {
-  seed,
-  numRuns: length,
-  unbiased: true,
-});
 
 function faultsIn(versions) {
   const faults = [];
@@ -115,13 +98,9 @@ function faultsIn(versions) {
   return faults;
 }
 
-await t.test(`CHAOS_SEED=${seed} CHAOS_STEPS=${length}`, async (t) => {
-  t.setTimeout(600_000 + length * 1000);
-  for (const [name, number, pauseMs] of [['create', 0, 0], ...steps]) {
-    await ACTIONS[name][1](number);
-    // Part of the input: it varies how the steps interleave with the sweeper.
-    await sleep(pauseMs);
-  }
+await t.test(run.name, { timeout: run.timeout }, async (t) => {
+  await ACTIONS.create[1]();
+  await run.play(ACTIONS);
   for (const [name, annotations] of written) {
     const expected = [states.at(-1), ...[annotations['nodevip.io/extra-ips'] ?? []].flat()].join();
     t.equal(await cluster.settlesOn(name, expected), expected, `${name} converges`);
@@ -140,5 +119,5 @@ await t.test(`CHAOS_SEED=${seed} CHAOS_STEPS=${length}`, async (t) => {
     replicas.every((replica) => replica.isRunning()),
     'no replica ended by itself',
   );
-  watch.destroy();
+  stopWatching();
 });

@@ -69,3 +69,9 @@ export function withDirect(cluster) {
   };
   return direct;
 }
+
+/** Each address with each port that the status records for it, such as `203.0.113.1:80`. */
+export const givenPorts = (service) =>
+  (service.status.loadBalancer?.ingress ?? []).flatMap(({ ip, ports = [] }) =>
+    ports.map(({ port }) => `${ip}:${port}`),
+  );

@@ -7,8 +7,8 @@ const GUARD_MEMORY_MS = 30_000;
 
 /** No address is used twice. Each names its Node, and counts up. */
 export const addressFor = (node, serial) => `11.${node}.${serial >> 8}.${serial & 255}`;
-const nodeOf = (address) => address.split('.')[1];
-const serialOf = (address) => address.split('.')[2] * 256 + Number(address.split('.')[3]);
+export const nodeOf = (address) => address.split('.')[1];
+export const serialOf = (address) => address.split('.')[2] * 256 + Number(address.split('.')[3]);
 export const addressesOf = (node, type) =>
   (node?.status.addresses ?? []).filter((entry) => entry.type === type).map(({ address }) => address);
 const listed = (service) => (service && valueOf(service)?.split(',')) ?? [];

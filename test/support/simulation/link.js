@@ -2,14 +2,15 @@
 import { EventEmitter } from 'node:events';
 import { merge } from '../../../dev/objects.js';
 import { ApiError, UnreachableError } from '../../../src/kube/errors.ts';
+import { withManager } from './managed-fields.js';
 
-const ROUTE = /\/(nodes|services|leases|events|servicecidrs)(?:\/([^/]+))?$/;
+const ROUTE = /\/(nodes|services|endpointslices|leases|events|servicecidrs)(?:\/([^/]+))?(?:\/status)?$/;
 const unreachable = (why) => new UnreachableError('the simulation', new Error(why));
 const wait = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 export class Link extends EventEmitter {
   /** How late watches are, in milliseconds, by kind. */
-  lag = { nodes: 0, services: 0 };
+  lag = {};
   /** The share of writes that are stored but whose reply is lost. */
   loss = 0;
   isDown = false;
@@ -53,15 +54,18 @@ export class Link extends EventEmitter {
   }
 
   replace(_path, lease, { signal } = {}) {
+    this.identity = lease.spec.holderIdentity;
     return this.#call(signal, () => this.#store.put('leases', lease));
   }
 
-  async mergePatch(path, patch, { signal } = {}) {
+  async mergePatch(path, patch, { query, signal } = {}) {
     const [, kind, name] = ROUTE.exec(path);
+    if (kind === 'events') return patch;
     const judgeWrite = this.#judge.writeBegins(this);
     const stored = await this.#call(signal, () => {
       const old = this.#find(kind, name);
-      const service = this.#store.put(kind, merge(old, patch));
+      const patched = merge(old, JSON.parse(JSON.stringify(patch)));
+      const service = this.#store.put(kind, withManager(old, patched, query.fieldManager));
       judgeWrite(old, service);
       return service;
     });
@@ -84,7 +88,7 @@ export class Link extends EventEmitter {
     return new Promise((resolve, reject) => {
       let dueAt = 0;
       const inOrder = (deliver) => {
-        dueAt = Math.max(dueAt, Date.now() + this.lag[kind] + this.#latency());
+        dueAt = Math.max(dueAt, Date.now() + (this.lag[kind] ?? 0) + this.#latency());
         setTimeout(() => this.#watches.has(watch) && !watch.isStalled && deliver(), dueAt - Date.now());
       };
       const send = (event) => {

@@ -1,13 +1,11 @@
 // Plays one seed's schedule of changes and faults on a fake clock.
-import { syncBuiltinESMExports } from 'node:module';
-import FakeTimers from '@sinonjs/fake-timers';
-import fc from 'fast-check';
 import { loadBalancer, merge } from '../../../dev/objects.js';
+import { FAULTS, GAPS_MS, heal } from './faults.js';
 import { addressesOf, addressFor, EXTRA_IPS, SELECTOR } from './judge.js';
+import { seeded } from './seeded.js';
 import { World } from './world.js';
 
 const [NODES, SERVICES, REPLICAS] = [3, 5, 2];
-const GAPS_MS = [0, 0, 5, 30, 30, 100, 200, 300, 1000, 3000, 12_000];
 /** Long enough for a dead watch to be noticed, a Lease to expire and a Node's history to be forgotten. */
 const HEALING_MS = 100_000;
 
@@ -37,19 +35,7 @@ const STEPS = {
   editSelector: (_, { edit, selector }) => edit({ annotations: { [SELECTOR]: selector } }),
   editExtraIps: (_, { edit, pick }) =>
     edit({ annotations: { [EXTRA_IPS]: pick([null, '12.0.0.1', '12.0.0.2']) } }),
-  lag: (_, { link, kind, pick }) => (link.lag[kind] = pick([0, 0, 300, 2000, 8000])),
-  stall: (_, { link, kind }) => link.stall(kind),
-  loseReplies: (_, { link, pick }) => (link.loss = pick([0, 0.5])),
-  compactAndCut(world, { link }) {
-    world.store.compact();
-    link.cut();
-  },
-  disconnect(_, { link, pick }) {
-    link.isDown = true;
-    link.cut();
-    setTimeout(() => (link.isDown = false), pick([500, 5000, 20_000]));
-  },
-  restart: (world, { pick }) => world.restart(pick([0, 1])),
+  ...FAULTS,
   cronJob: (world) => void world.runCronJob(),
   backUp: (world) => (world.restore = world.store.backUp()),
   restore(world, { pick }) {
@@ -92,8 +78,7 @@ function helpersFor(world, pick, serial) {
   };
 }
 
-async function playOn(clock, random, seed, length) {
-  const pick = (choices) => choices[Math.floor(random() * choices.length)];
+async function playOn({ clock, random, pick }, seed, length) {
   const tick = (ms) => clock.tickAsync(ms);
   const world = new World(random, seed % 4 === 0 ? {} : { flapLimit: '0' });
   const { judge } = world;
@@ -109,28 +94,8 @@ async function playOn(clock, random, seed, length) {
     await STEPS[name](world, { ...helpers, tick });
     await tick(pick(GAPS_MS));
   }
-  for (const { link } of world.replicas) Object.assign(link, { lag: { nodes: 0, services: 0 }, loss: 0 });
-  await tick(HEALING_MS);
-  const { writes } = judge;
-  await tick(45_000);
-  const restless = judge.writes > writes ? ['the sweeper never came to rest'] : [];
-  for (const replica of world.replicas) replica.kill();
-  await tick(5000);
-  return { faults: [...judge.faults, ...judge.unconverged(), ...restless], writes, trace };
+  const restless = await heal(world, clock, HEALING_MS);
+  return { faults: [...judge.faults, ...judge.unconverged(), ...restless], writes: judge.writes, trace };
 }
 
-/** The same seed gives the same run, since the jitter in the code under test is drawn from it too. */
-export async function play(seed, length) {
-  const numbers = fc.sample(fc.infiniteStream(fc.noBias(fc.nat(2 ** 30 - 1))), { seed, numRuns: 1 })[0];
-  const [random, realRandom] = [() => numbers.next().value / 2 ** 30, Math.random];
-  const clock = FakeTimers.install({ now: 0, toNotFake: ['nextTick', 'queueMicrotask'] });
-  syncBuiltinESMExports();
-  Math.random = random;
-  try {
-    return await playOn(clock, random, seed, length);
-  } finally {
-    Math.random = realRandom;
-    clock.uninstall();
-    syncBuiltinESMExports();
-  }
-}
+export const play = (seed, length = 150) => seeded(seed, (tools) => playOn(tools, seed, length));

@@ -6,7 +6,7 @@ export class Store {
   /** A watch cannot start before this version. */
   compactedAt = 0;
   log = [];
-  #objects = { nodes: new Map(), services: new Map(), leases: new Map() };
+  #objects = { nodes: new Map(), services: new Map(), endpointslices: new Map(), leases: new Map() };
   #listeners = new Set();
 
   list(kind) {

@@ -1,0 +1,30 @@
+// Random schedules through the real `direct`, its caches and its election, on a fake clock.
+import t from 'tap';
+import { WatchCache } from '../../src/kube/watch-cache.ts';
+import { playContest } from '../support/simulation/direct/play.js';
+import { finds, seeds } from '../support/simulation/seeded.js';
+
+const SEEDS = seeds(25);
+t.setTimeout(600_000 + SEEDS.length * 10_000);
+// Each replica that is started listens for signals.
+process.setMaxListeners(0);
+
+async function holds(t, play) {
+  let total = 0;
+  for (const seed of SEEDS) {
+    const { faults, writes, trace } = await play(seed);
+    total += writes;
+    t.strictSame(faults, [], `SIMULATION_SEED=${seed}`, { lastSteps: trace.slice(-20) });
+  }
+  t.ok(total > SEEDS.length * 10, 'direct had work to do');
+}
+
+await t.test('no address goes backwards, no port is given twice, and all converge', (t) =>
+  holds(t, playContest),
+);
+
+await t.test('it finds a new leader that trusts its stalled watches', async (t) => {
+  t.capture(WatchCache.prototype, 'refresh', async () => {});
+  await finds(t, playContest, /came back/);
+  await finds(t, playContest, /^\d+ ms: .* is given to/);
+});
