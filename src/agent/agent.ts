@@ -7,6 +7,7 @@ import type { WatchCache } from '../kube/watch-cache.ts';
 import { formatReport, readReport, REPORT } from '../model/report.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { Alarm } from './alarm.ts';
+import { readBgpPeers } from './bgp.ts';
 import { composeReport } from './compose.ts';
 import { Discovery } from './discovery/discovery.ts';
 import type { Source } from './discovery/sources.ts';
@@ -83,13 +84,19 @@ export class Agent {
     this.#ports ??= this.#followPorts(node);
     const discovery = (this.#discovery ??= await this.#startDiscovery(node));
     const { listening } = await this.#ports;
+    const bgpPeers = await readBgpPeers();
     // Before the host is read, so that every address that is called checked was known by then.
     const { findings } = discovery;
     const host = await readHost();
     const inventory = takeInventory(host, node, vipSubnet);
     discovery.see(inventory.own, node.external, host.routes.defaults);
     const uplink = uplinkOf(host.routes.defaults)?.address;
-    const text = formatReport({ ...composeReport(inventory, node.external, findings), listening, uplink });
+    const text = formatReport({
+      ...composeReport(inventory, node.external, findings),
+      listening,
+      uplink,
+      bgpPeers,
+    });
     if (text !== node.report) {
       const patch = { metadata: { annotations: { [REPORT]: text } } };
       const path = pathOf(NODES, { name: nodeName });

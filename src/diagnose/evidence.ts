@@ -23,8 +23,8 @@ export interface Evidence {
   withEndpoints: ReadonlyMap<string, readonly ReadyNodes[]> | undefined;
   /** The keys of the Services that k3s's ServiceLB runs pods for. */
   underServiceLb: ReadonlySet<string>;
-  /** The keys of the Leases that have a live holder. */
-  liveLeases: ReadonlySet<string>;
+  /** By the key of each Lease that has a live one, its holder. */
+  liveLeases: ReadonlyMap<string, string>;
 }
 
 const SERVICE_LB = 'svccontroller.k3s.cattle.io/svc';
@@ -90,7 +90,10 @@ export async function readEvidence(
   sources: readonly string[],
   reach: Reach,
 ): Promise<Evidence> {
-  const live = (lease: Lease): string | undefined => liveHolder(lease, Date.now()) && keyOfObject(lease);
+  const live = (lease: Lease): [string, string] | undefined => {
+    const holder = liveHolder(lease, Date.now());
+    return holder ? [keyOfObject(lease), holder] : undefined;
+  };
   const [events, withEndpoints, underServiceLb, liveLeases] = await Promise.all([
     readEvents(access, sources, reach),
     glanceWidely(access, { resource: ENDPOINT_SLICES, slim: readySlice }, reach),
@@ -101,6 +104,6 @@ export async function readEvidence(
     events,
     withEndpoints: withEndpoints && groupBy(withEndpoints, ({ service }) => service),
     underServiceLb: new Set(underServiceLb),
-    liveLeases: new Set(liveLeases),
+    liveLeases: new Map(liveLeases),
   };
 }

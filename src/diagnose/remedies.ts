@@ -1,5 +1,5 @@
 // The commands that end what the decision warns of. Each changes only the object that it names.
-import { IGNORE, ignoredPins } from '../kube-vip/plan/mistakes.ts';
+import { ignoredPins } from '../kube-vip/plan/mistakes.ts';
 import {
   classMeant,
   serviceMisspellings,
@@ -8,13 +8,13 @@ import {
   type Misspelling,
 } from '../model/spelling.ts';
 import { parseAddress } from '../model/address.ts';
-import { EXTRA_IPS } from '../model/names.ts';
+import { EXTRA_IPS, KUBE_VIP_IGNORE } from '../model/names.ts';
 import type { Notice } from '../model/reasons.ts';
 import type { Service } from '../model/service.ts';
 import { lookup, type StringMap } from '../model/string-map.ts';
 import { printable, splitList } from '../model/text.ts';
 import { shellWord } from './access.ts';
-import { objectOf, problem, type Finding, type ReasonWithCommands } from './finding.ts';
+import { note, objectOf, problem, type Finding, type ReasonWithCommands } from './finding.ts';
 import type { Snapshot } from './snapshot.ts';
 
 export interface Target {
@@ -82,7 +82,9 @@ function addExtra(kubectl: string, service: Service, texts: readonly string[], .
 type Remedy = (kubectl: string, service: Service, value: string) => string[];
 
 const REMEDIES: Partial<Record<ReasonWithCommands, Remedy>> = {
-  IgnoredByKubeVip: (kubectl, service) => [commandOn(kubectl, targetOf(service), 'annotate', `${IGNORE}-`)],
+  IgnoredByKubeVip: (kubectl, service) => [
+    commandOn(kubectl, targetOf(service), 'annotate', `${KUBE_VIP_IGNORE}-`),
+  ],
   LeaseWithLocalPolicy: (kubectl, service) => [
     patchCommand(kubectl, service, { externalTrafficPolicy: 'Cluster' }),
   ],
@@ -106,7 +108,7 @@ export function findingOf(
   kubectl: string,
 ): Finding {
   const commands = REMEDIES[reason as ReasonWithCommands]?.(kubectl, service, value) ?? [];
-  return { ...problem(reason, objectOf(service), message), commands };
+  return { ...(reason === 'LocalPolicy' ? note : problem)(reason, objectOf(service), message), commands };
 }
 
 export function spellingFindings(service: Service, { policy, kubectl }: Snapshot): Finding[] {

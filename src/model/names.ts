@@ -14,6 +14,7 @@ export const SCALING_DOWN = 'ToBeDeletedByClusterAutoscaler';
 export const NUDGE = 'nodevip.io/nudge';
 export const KUBE_VIP_DDNS = 'kube-vip.io/ddns';
 export const KUBE_VIP_HOST = 'kube-vip.io/vipHost';
+export const KUBE_VIP_IGNORE = 'kube-vip.io/ignore';
 export const KUBE_VIP_LEASE = 'kube-vip.io/leaseName';
 
 export const FIELD_MANAGER = 'nodevip';

@@ -34,6 +34,8 @@ export interface Report {
   ownRanges?: string[];
   /** Those that kube-vip added. */
   announced: string[];
+  /** The peers of the BGP sessions that the host has opened, if any. */
+  bgpPeers?: string[];
   /** The Node's external addresses that the agent has looked for. Those that it found are in `own`. */
   checked: string[];
   /** The last good one of each family. */
@@ -87,6 +89,7 @@ const SCHEMA = v.object({
   own: v.array(ADDRESS),
   ownRanges: v.optional(v.array(canonical(parseCidr))),
   announced: v.optional(v.array(ADDRESS), []),
+  bgpPeers: v.optional(v.array(ADDRESS)),
   checked: v.optional(v.array(ADDRESS), []),
   discovered: v.optional(v.pipe(v.array(v.object({ address: ADDRESS, source: LINE })), v.maxLength(2)), []),
   failures: v.optional(v.array(LINE), []),

@@ -33,7 +33,7 @@ const report = (node, ...announced) =>
   cluster.api.patch(`/api/v1/nodes/${node}`, {
     metadata: { annotations: { [REPORT]: reportText(announcing(...announced)) } },
   });
-const createSlice = (name, service, count, labels) =>
+const createSlice = (name, service, count, labels, nodeName) =>
   cluster.api.post(SLICES, {
     metadata: {
       name,
@@ -41,7 +41,10 @@ const createSlice = (name, service, count, labels) =>
       annotations: { mine: 'x' },
     },
     addressType: 'IPv4',
-    endpoints: Array.from({ length: count }, (_, index) => ({ addresses: [`10.244.0.${index + 1}`] })),
+    endpoints: Array.from({ length: count }, (_, index) => ({
+      addresses: [`10.244.0.${index + 1}`],
+      nodeName,
+    })),
     ports: [{ port: 80 }],
   });
 const labelOf = async (name) => (await cluster.service(name)).metadata.labels?.[NUDGE];
@@ -96,12 +99,18 @@ await t.test('only a Service that kube-vip served and has not followed is nudged
     ['full'],
     'with no selector, one slice too',
   );
+});
 
-  await cluster.patch('behind', { metadata: { labels: { enablezlan: null } } });
-  await t.resolves(
-    until('the label to go', async () => !(await labelOf('behind'))),
-    'opting out removes the label',
-  );
+await t.test('a Service that opts out is nudged to serve its status, and keeps no label', async (t) => {
+  const { writes } = await start(t);
+  await cluster.create('never-served');
+  await createServed('web');
+  const history = await record(t, servicePath());
+  for (const name of ['never-served', 'web'])
+    await cluster.patch(name, { metadata: { labels: { enablezlan: null } } });
+  await until('a nudge', () => history().includes(NUDGE));
+  await until('the label to go', async () => !(await labelOf('web')));
+  t.strictSame(['never-served', 'web'].map(writes), [0, 2]);
 });
 
 await t.test("a slice of Kubernetes' own is annotated only once it has missed a label", async (t) => {
@@ -158,6 +167,8 @@ await t.test(
     await announce('down', address(99));
     await createServed('lost', withExtra(50));
     await createServed('twice', withExtra(51));
+    await createServed('local', { spec: { externalTrafficPolicy: 'Local' } });
+    await createSlice('local', 'local', 1, {}, 'b');
     await nudged('down', 2);
     await replica.stop();
     const successor = await serve();
@@ -168,13 +179,14 @@ await t.test(
       ['down', 'NotAnnounced', `status.loadBalancer lacks ${address(1)} and should not have ${address(99)}`],
       ['lost', 'AddressLost', `no Node announces ${address(50)}`],
       ['twice', 'AddressDuplicated', `${address(51)} is announced by more than one Node: a,b`],
+      ['local', 'NoLocalEndpoint', 'to Node a, but its ready pods are on b'],
     ]) {
       t.match(await cluster.event(name, reason), { type: 'Warning', message });
       t.equal(await gauge(successor, reason), 1);
     }
     t.strictSame(
-      ['down', 'lost', 'twice'].map(writes),
-      [5, 0, 0],
+      ['down', 'lost', 'twice', 'local'].map(writes),
+      [5, 0, 0, 0],
       'no change of value, no nudge: as in a failover',
     );
     const { stdout } = await cluster.nodevip(['status', '-o', 'json'], {
@@ -184,7 +196,8 @@ await t.test(
 
     await announce('down', address(1));
     await report('a', address(1), address(50));
-    for (const reason of ['NotAnnounced', 'AddressLost', 'AddressDuplicated'])
+    await createSlice('local-too', 'local', 1, {}, 'a');
+    for (const reason of ['NotAnnounced', 'AddressLost', 'AddressDuplicated', 'NoLocalEndpoint'])
       await t.resolves(until(`${reason} to end`, async () => (await gauge(successor, reason)) === 0));
   },
 );

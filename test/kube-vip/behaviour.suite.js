@@ -54,6 +54,11 @@ await t.test('after opting out, kube-vip falls back on the addresses in the stat
   const site = await announcing(t, ['web'], { mode: ONE_LEADER });
   const { value } = await cluster.patch('web', { metadata: { labels: { enablezlan: null } } });
   t.equal(value, undefined);
+  // Past the moment at which v1.2 drops them.
+  await sleep(1000);
+  await site.assertAnnounces(t, floating(1, 2, 3), 'traffic goes on');
+  const labels = async () => (await cluster.service('web')).metadata.labels;
+  await assertSettles(t, labels, undefined, 'no label is left');
   // A new kube-vip knows nothing but what is stored.
   await site.restartKubeVips();
   await site.assertAnnounces(t, floating(1, 2, 3), 'they are still announced');

@@ -1,7 +1,8 @@
-// The real kube-vip in ARP mode, under the RBAC that it generates for itself.
+// The real kube-vip, in ARP mode unless told otherwise, under the RBAC that it generates for itself.
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { mustRun } from '../../dev/processes.js';
+import { ROUTER } from './hosts.js';
 
 const KUBE_VIP = process.env.KUBE_VIP_BIN;
 
@@ -10,6 +11,10 @@ export const SHARED_LEASE = {
   name: 'svc_election with a shared lease',
   settings: { svc_election: 'true' },
   annotations: { 'kube-vip.io/leaseName': 'nodevip' },
+};
+export const BGP = {
+  name: 'BGP',
+  settings: { vip_arp: 'false', bgp_enable: 'true', bgp_as: '65000', bgp_peers: `${ROUTER}:65001::false` },
 };
 
 /** Gives a function that starts kube-vip on a host, with `settings` as further variables. */

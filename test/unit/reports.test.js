@@ -46,7 +46,7 @@ function snapshotOf(nodes, services, flags = {}) {
     kubectl: 'kubectl',
     services: services.map((raw) => slimListed(raw, { policy, direct })),
     mode: {},
-    evidence: { events: new Map(), underServiceLb: new Set(), liveLeases: new Set() },
+    evidence: { events: new Map(), underServiceLb: new Set(), liveLeases: new Map() },
     nodeMetadata: new Map(),
     cluster: { nodes: view, version: '1', families: ['IPv4'] },
   };

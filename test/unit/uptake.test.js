@@ -1,6 +1,7 @@
 // When kube-vip counts as having followed, and when it is nudged.
 import FakeTimers from '@sinonjs/fake-timers';
 import t from 'tap';
+import { parseBgpPeers } from '../../src/agent/bgp.ts';
 import { announcersOf, missOf } from '../../src/kube-vip/plan/announcements.ts';
 import { WorkQueue } from '../../src/runtime/work-queue.ts';
 import { Backlog } from '../../src/kube-vip/nudge/backlog.ts';
@@ -42,6 +43,50 @@ await t.test('where agents report, one Node must announce each address', async (
     "a host's own address",
   );
   t.equal(judge([agent('a', [])], [A, B], {}), undefined, 'in routing table mode kube-vip binds nothing');
+});
+
+await t.test('under BGP an address on no Node, or on all, is as it should be', async (t) => {
+  const peering = (name, announced, bgpPeers) =>
+    agent(name, [], { internalIps: [`10.0.0.${name}`], report: { own: [], announced, bgpPeers } });
+  t.equal(judge([peering('11', [], ['10.0.0.1']), peering('12', [])]), undefined);
+  t.equal(judge([peering('11', [A, B], ['10.0.0.1']), peering('12', [A, B], ['10.0.0.1'])]), undefined);
+  t.match(judge([peering('11', [], ['10.0.0.1'])], [A]), /^NotAnnounced/, 'the status still counts');
+  t.match(
+    judge([peering('11', [], ['10.0.0.12']), peering('12', [])]),
+    /^AddressLost/,
+    "a network plugin's mesh",
+  );
+  t.strictSame(
+    parseBgpPeers(
+      '0 0 10.0.0.11:40312  10.0.0.1:179 \n0 0 [fe80::2]%eth0:4031 [fe80::1]:179\n0 0 10.0.0.11:179 10.0.0.2:1790\n',
+    ),
+    ['10.0.0.1', 'fe80::1'],
+  );
+  t.equal(parseBgpPeers(''), undefined);
+});
+
+await t.test('under the policy Local, the Node that takes the traffic must have a pod', async (t) => {
+  const service = {
+    ingress: [A],
+    annotations: { 'kube-vip.io/vipHost': 'a' },
+    externalTrafficPolicy: 'Local',
+  };
+  const miss = (nodes, pods, leader) => missOf(service, A, announcersOf(nodes, leader), pods);
+  const [bound, dropped] = [[A], []].map((announced) => [agent('a', announced), agent('b', [])]);
+  t.strictSame(miss(bound, ['b']), {
+    reason: 'NoLocalEndpoint',
+    message: 'kube-vip takes its traffic to Node a, but its ready pods are on b',
+  });
+  t.equal(miss(bound, ['a', 'b']), undefined);
+  t.equal(miss(bound, []), undefined, 'with no pod at all, the policy is not at fault');
+  t.match(miss(dropped, ['b']), { reason: 'NoLocalEndpoint' }, 'v1.2 takes the address away');
+  t.match(
+    miss([noAgent], ['a'], 'b'),
+    { message: 'to Node b' },
+    'a new leader leaves the annotation as it was',
+  );
+  t.equal(miss([noAgent], ['b']), undefined, 'the annotation alone could be from BGP');
+  t.equal(missOf({ ...service, externalTrafficPolicy: 'Cluster' }, A, announcersOf(bound), ['b']), undefined);
 });
 
 /** The times of the nudges, if kube-vip does nothing more. */
@@ -126,6 +171,9 @@ await t.test("the agents' word leads to nudges only in a change, once they have 
   const inChange = seen();
   inChange.observe(sight(B, B, 'AddressLost'), 100);
   t.equal(nudgesOf(inChange)[0], '7100 with a reset');
+  const withoutPod = seen();
+  withoutPod.observe(sight(B, B, 'NoLocalEndpoint'), 100);
+  t.strictSame(nudgesOf(withoutPod), [], 'a reset would only interrupt the other Services');
   const inFailover = seen(sight(A, A, 'AddressLost'));
   t.strictSame(nudgesOf(inFailover), []);
   t.equal(inFailover.warnAt, 30_000);

@@ -91,11 +91,11 @@ spec:
             summary: A Service lists an address of a node's own, which kube-vip can delete from that node. Run nodevip status.
         - alert: NodevipNotAnnounced
           expr: >-
-            max by (namespace, job, reason) (nodevip_services{ {{- $ours }}, reason=~"NotAnnounced|AddressLost|AddressDuplicated"}) > 0
+            max by (namespace, job, reason) (nodevip_services{ {{- $ours }}, reason=~"NotAnnounced|AddressLost|AddressDuplicated|NoLocalEndpoint"}) > 0
           for: 5m
           labels: {severity: warning}
           annotations:
-            summary: kube-vip has not followed the value of some Services ({{`{{ $labels.reason }}`}}). Run nodevip status.
+            summary: kube-vip does not bring some Services their traffic ({{`{{ $labels.reason }}`}}). Run nodevip status.
         - alert: NodevipNodeFlapping
           expr: >-
             max by (namespace, job, reason) (nodevip_services{ {{- $ours }}, reason="NodeFlapping"}) > 0

@@ -2,9 +2,15 @@
 import { candidatesOf } from '../../addresses/inputs.ts';
 import { whyOutOfScope } from '../../model/scope.ts';
 import { valueOf } from '../../kube-vip/plan/service.ts';
-import { isForKubeVip, missOf, type Announcers } from '../../kube-vip/plan/announcements.ts';
-import { hasLeaseAndLocalPolicy, IGNORE, isIgnored } from '../../kube-vip/plan/mistakes.ts';
-import { keyOf } from '../../model/names.ts';
+import {
+  isIgnored,
+  isKubeVips,
+  missOf,
+  noLocalEndpoint,
+  type Announcers,
+} from '../../kube-vip/plan/announcements.ts';
+import { hasLeaseAndLocalPolicy } from '../../kube-vip/plan/mistakes.ts';
+import { keyOf, KUBE_VIP_IGNORE } from '../../model/names.ts';
 import type { Policy } from '../../model/policy.ts';
 import { REASONS, type Reason } from '../../model/reasons.ts';
 import { fitList, LIST_ROOM, splitList } from '../../model/text.ts';
@@ -12,6 +18,7 @@ import { shellWord } from '../access.ts';
 import { note, objectOf, problem, type Finding } from '../finding.ts';
 import { commandOn, targetOf } from '../remedies.ts';
 import type { ListedService, Snapshot } from '../snapshot.ts';
+import type { SharedAddresses } from './sharing.ts';
 
 export const SERVICE_LB_OFF = 'Start every k3s server with --disable=servicelb.';
 
@@ -35,7 +42,7 @@ function likelyCause(service: ListedService, snapshot: Snapshot): Cause | undefi
   const of = (reason: Reason, text: string): Cause => ({ text, remedy: REASONS[reason].remedy });
   if (snapshot.evidence.underServiceLb.has(keyOf(service)))
     return { text: "k3s's ServiceLB is still on, and writes the status too", remedy: SERVICE_LB_OFF };
-  if (isIgnored(service)) return of('IgnoredByKubeVip', `it has ${IGNORE}`);
+  if (isIgnored(service)) return of('IgnoredByKubeVip', `it has ${KUBE_VIP_IGNORE}`);
   if (hasLeaseAndLocalPolicy(service))
     return of('LeaseWithLocalPolicy', 'it has a lease name and the policy Local');
   if (lacksEndpoints(service, snapshot) && !service.needsNoEndpoints)
@@ -47,21 +54,31 @@ function likelyCause(service: ListedService, snapshot: Snapshot): Cause | undefi
 export function missFindings(
   service: ListedService,
   value: string,
-  snapshot: Snapshot,
-  announcers: Announcers,
+  context: Snapshot & { announcers: Announcers; shared: SharedAddresses },
 ): Finding[] {
-  const miss = missOf(service, value, announcers);
+  const { announcers, shared, evidence } = context;
+  const endpointNodes = [
+    ...new Set(evidence.withEndpoints?.get(keyOf(service))?.flatMap(({ nodes }) => nodes)),
+  ];
+  const miss = missOf(service, value, announcers, endpointNodes);
   if (!miss) return [];
   const finding = problem(miss.reason, objectOf(service), miss.message);
-  const cause = miss.reason === 'AddressDuplicated' ? undefined : likelyCause(service, snapshot);
+  if (miss.reason !== 'NotAnnounced' && miss.reason !== 'AddressLost') return [finding];
+  const cause = likelyCause(service, context);
+  if (cause)
+    return [
+      {
+        ...finding,
+        message: `probably because ${cause.text}: ${miss.message}`,
+        remedy: cause.remedy ?? null,
+      },
+    ];
+  if (miss.reason === 'AddressLost') return [finding];
+  const noPod = noLocalEndpoint(service, value, announcers, endpointNodes);
   return [
-    cause
-      ? {
-          ...finding,
-          message: `probably because ${cause.text}: ${miss.message}`,
-          remedy: cause.remedy ?? null,
-        }
-      : finding,
+    ...shared.refusalFindings(service, value),
+    ...(noPod ? [problem(noPod.reason, finding.object, noPod.message)] : []),
+    finding,
   ];
 }
 
@@ -83,17 +100,6 @@ export function nodeAddressesOf({ cluster }: Snapshot): NodeAddresses {
   return { internal: index('internalIps'), external: index('externalIps'), borrowed: new Set(borrowed) };
 }
 
-function isKubeVips(service: ListedService, { policy, mode }: Snapshot): boolean {
-  const { type, loadBalancerClass = policy.loadBalancerClass } = service;
-  const isInUse = isForKubeVip(policy) && !mode.noWebhook;
-  return (
-    isInUse &&
-    type === 'LoadBalancer' &&
-    loadBalancerClass === policy.loadBalancerClass &&
-    !isIgnored(service)
-  );
-}
-
 /** A kubelet with no --node-ip may report any address of its interface, among them one that kube-vip put there. */
 function isLoop(
   service: ListedService,
@@ -112,9 +118,10 @@ export function internalIpFindings(
   snapshot: Snapshot,
   addresses: NodeAddresses,
 ): Finding[] {
-  const { policy, kubectl, evidence } = snapshot;
+  const { policy, mode, kubectl, evidence } = snapshot;
   const found = service.ingress.filter((address) => addresses.internal.has(address));
-  if (found.length === 0 || policy.allowInternalIps || !isKubeVips(service, snapshot)) return [];
+  if (found.length === 0 || policy.allowInternalIps || mode.noWebhook || !isKubeVips(service, policy))
+    return [];
   const loop = found.find((address) => isLoop(service, address, addresses, policy));
   if (loop) {
     const message = `it announces ${loop} for ${keyOf(service)}, and reports that as its InternalIP`;
@@ -141,7 +148,7 @@ export function internalIpFindings(
   // ServiceLB would only write them again.
   if (!whyOutOfScope(service, policy))
     return [{ ...problem('InternalIPInStatus', objectOf(service), message), remedy: SERVICE_LB_OFF }];
-  const ignore = commandOn(kubectl, target, 'annotate', '--overwrite', `${IGNORE}=true`);
+  const ignore = commandOn(kubectl, target, 'annotate', '--overwrite', `${KUBE_VIP_IGNORE}=true`);
   const remedy = `${SERVICE_LB_OFF} If it should go on serving this Service, keep kube-vip away from it.`;
   return [{ ...problem('InternalIPInStatus', objectOf(service), message, [ignore]), remedy }];
 }

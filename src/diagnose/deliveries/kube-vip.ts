@@ -23,14 +23,19 @@ import { Clashes } from './clashes.ts';
 import { driftFindings } from './drift.ts';
 import { objectOf, problem, type Finding } from '../finding.ts';
 import { findingOf, spellingFindings } from '../remedies.ts';
+import { SharedAddresses } from './sharing.ts';
 import { scopeFindings } from './opt-in.ts';
 import type { ListedService, Snapshot } from '../snapshot.ts';
 import { withSweep } from '../sweep-advice.ts';
+
+/** kube-vip's default for the one leader of all Services. Its holder is a Node's name. */
+const LEADER_LEASE = 'kube-system/plndr-svcs-lock';
 
 /** What is worked out once for all Services. */
 interface Context extends Snapshot {
   clashes: Clashes;
   announcers: Announcers;
+  shared: SharedAddresses;
   addresses: NodeAddresses;
 }
 
@@ -57,7 +62,7 @@ function withOptInClash(
 
 /** Only of a stored Service: what has become of its value. */
 function outcomeFindings(service: ListedService, { value, list }: Decision, context: Context): Finding[] {
-  const { policy, announcers, addresses } = context;
+  const { policy, shared, addresses } = context;
   const stored = valueOf(service, policy);
   const drift =
     stored === value
@@ -66,10 +71,11 @@ function outcomeFindings(service: ListedService, { value, list }: Decision, cont
   const findings = [
     ...internalIpFindings(service, context, addresses),
     ...driftFindings(service, drift, context),
+    ...(stored && !whyOutOfScope(service, policy) ? shared.leaseFindings(service, stored) : []),
   ];
   // external-dns reads the annotation and writes no status.
   if (drift || !list || !stored || policy.annotationKey.startsWith('external-dns.')) return findings;
-  const misses = missFindings(service, stored, context, announcers);
+  const misses = missFindings(service, stored, context);
   return [...findings, ...(misses.length > 0 ? misses : endpointFindings(service, context))];
 }
 
@@ -112,17 +118,19 @@ function scopeAdvice(service: ListedService, scope: Finding[], context: Context)
 
 /** As the sweeper decides, since that is where a value ends up even if the webhook first keeps an older one. */
 export function assessAnnotated(subjects: readonly Subject[], snapshot: Snapshot): Assessment[] {
-  const { policy, cluster, services } = snapshot;
+  const { policy, cluster, services, evidence } = snapshot;
   const decisions = new Map(
     subjects.map((subject) => [subject, decide({ ...subject, policy, cluster, followsNodes: true })]),
   );
   const ours = services.filter((service) => !whyOutOfScope(service, policy));
   const wanted = new Map(ours.map((service) => [service, valueOf(service, policy) ?? '']));
   for (const [{ service }, { list, value = '' }] of decisions) if (list) wanted.set(service, value);
+  const announcers = announcersOf(cluster?.nodes.nodes ?? [], evidence.liveLeases.get(LEADER_LEASE));
   const context = {
     ...snapshot,
     clashes: new Clashes(snapshot, wanted),
-    announcers: announcersOf(cluster?.nodes.nodes ?? []),
+    announcers,
+    shared: new SharedAddresses(snapshot, announcers),
     addresses: nodeAddressesOf(snapshot),
   };
 

@@ -1,7 +1,4 @@
 // The Services' part of `status`.
-import { whyOutOfScope } from '../../model/scope.ts';
-import { valueOf } from '../../kube-vip/plan/service.ts';
-import { isForKubeVip } from '../../kube-vip/plan/announcements.ts';
 import type { Reason } from '../../model/reasons.ts';
 import { ADDRESS_REASONS } from '../../model/reasons/addresses.ts';
 import { assess } from '../assess.ts';
@@ -10,7 +7,6 @@ import { groupBy, isProblem, type Finding } from '../finding.ts';
 import type { ListedService, Snapshot } from '../snapshot.ts';
 import { byUrgency } from '../urgency.ts';
 import { claimFindings, type OptionalController } from './optional-controllers.ts';
-import { leaseFindings } from './shared-leases.ts';
 
 /** An item of `status -o json`. */
 export type ServiceRow = Assessment['summary'] & {
@@ -63,12 +59,6 @@ export function surveyServices(
     (service) => isOfInterest(service, policy) || service.externalIps.length > 0,
   );
   const assessments = assess(subjects.map(storedAs), snapshot);
-  const announced = assessments.flatMap(({ service }) => {
-    const value = valueOf(service, policy);
-    return value && !whyOutOfScope(service, policy) ? { service, value } : [];
-  });
-  const leases = leaseFindings(isForKubeVip(policy) ? announced : [], snapshot.evidence.liveLeases);
-
   const reported = assessments
     .filter(({ service }) => isAsked(service))
     .flatMap((assessment) => {
@@ -77,7 +67,6 @@ export function surveyServices(
       const findings = byUrgency([
         ...worthSaying(assessment, snapshot),
         ...(controller ? claimFindings(assessment, controller, kubectl) : []),
-        ...[leases.get(service) ?? []].flat(),
       ]);
       const problems = [...new Set(findings.filter(isProblem).map(({ reason }) => reason))];
       return problems.length > 0 || isOfInterest(service, policy)

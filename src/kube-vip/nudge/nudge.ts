@@ -4,14 +4,12 @@
 import type { V1EndpointSlice, V1EndpointSliceList, V1Service } from '@kubernetes/client-node';
 import type { KubeClient } from '../../kube/client.ts';
 import { ignoring } from '../../kube/errors.ts';
-import { pathOf, resource, SERVICES } from '../../kube/paths.ts';
+import { ENDPOINT_SLICES, pathOf, SERVICES } from '../../kube/paths.ts';
 import { digest } from '../../model/digest.ts';
 import { KUBE_VIP_DDNS, NUDGE, type Named } from '../../model/names.ts';
 import type { Service } from '../../model/service.ts';
 import { lookup } from '../../model/string-map.ts';
 import type { ServiceCache } from '../sweeper/stored-service.ts';
-
-const SLICES = resource('discovery.k8s.io/v1', 'EndpointSlice');
 
 export interface NudgeParts {
   client: KubeClient;
@@ -38,15 +36,22 @@ function getsLabel({ metadata }: V1EndpointSlice, { labels }: Service, mark: str
   );
 }
 
-/** kube-vip takes the slice that it last heard of for all the endpoints, so an empty one would make it withdraw. */
-async function touchSlice({ client, signal }: NudgeParts, service: Service, mark: string): Promise<void> {
-  const { namespace, name } = service;
+export function listSlices(
+  { client, signal }: NudgeParts,
+  { namespace, name }: Named,
+): Promise<V1EndpointSliceList> {
   const query = { labelSelector: `kubernetes.io/service-name=${name}`, limit: '100' };
-  const { items } = await client.get<V1EndpointSliceList>(pathOf(SLICES, { namespace }), { query, signal });
+  return client.get(pathOf(ENDPOINT_SLICES, { namespace }), { query, signal });
+}
+
+/** kube-vip takes the slice that it last heard of for all the endpoints, so an empty one would make it withdraw. */
+async function touchSlice(parts: NudgeParts, service: Service, mark: string): Promise<void> {
+  const { client, signal } = parts;
+  const { items } = await listSlices(parts, service);
   const [fullest] = items.toSorted((a, b) => servingIn(b) - servingIn(a));
   if (!fullest?.endpoints?.length || getsLabel(fullest, service, mark)) return;
   const patch = { metadata: { annotations: { [NUDGE]: mark } } };
-  await client.mergePatch(pathOf(SLICES, fullest.metadata), patch, { signal }).catch(ignoring(404));
+  await client.mergePatch(pathOf(ENDPOINT_SLICES, fullest.metadata), patch, { signal }).catch(ignoring(404));
 }
 
 export interface Nudge {

@@ -1,7 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import { valueOf } from '../plan/service.ts';
-import { announcersOf, hasBeenServed, isForKubeVip, missOf, type Announcers } from '../plan/announcements.ts';
+import {
+  announcersOf,
+  entryNodesOf,
+  hasBeenServed,
+  hasLocalPolicy,
+  isForKubeVip,
+  missOf,
+  type Announcers,
+} from '../plan/announcements.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { keyOf, namedBy, NUDGE } from '../../model/names.ts';
 import type { Policy } from '../../model/policy.ts';
@@ -15,7 +23,9 @@ import type { Runtime } from '../../runtime/runtime.ts';
 import { Debouncer } from '../../runtime/debouncer.ts';
 import type { ServiceCache } from '../sweeper/stored-service.ts';
 import { Backlog } from './backlog.ts';
+import { EndpointNodes } from './endpoint-nodes.ts';
 import { nudge, removeLabel, triesOn, type NudgeParts } from './nudge.ts';
+import { nudgeAfterOptOut } from './opt-out.ts';
 import { Progress } from './progress.ts';
 import { RateLimiter } from './rate-limiter.ts';
 
@@ -37,6 +47,7 @@ export class Nudger {
   readonly #log: Logger;
   readonly #countNudge: () => void;
   readonly #limiter: RateLimiter;
+  readonly #endpoints: EndpointNodes;
   readonly #backlog = new Backlog();
   /** Only Services that kube-vip is behind with, or that carry our label. */
   readonly #watched = new Map<string, { uid: string | undefined; progress: Progress; isLabelled: boolean }>();
@@ -46,14 +57,16 @@ export class Nudger {
     const { runtime, tracker, services } = parts;
     this.#parts = parts;
     this.#writer = { client: runtime.client, services, signal };
+    this.#endpoints = new EndpointNodes(this.#writer);
     this.#log = runtime.log;
     this.#countNudge = countNudge;
     this.#limiter = new RateLimiter(queue, signal);
-    this.#announcers = announcersOf(tracker.nodes.items.values());
+    this.#announcers = announcersOf([...tracker.nodes.items.values()]);
     const reports = new Debouncer(REPORTS_SETTLE_MS, signal, () => {
       for (const key of this.#readReports()) queue.add(key);
     });
     tracker.onChange(signal, () => reports.noteChange());
+    if (!parts.noNudge) nudgeAfterOptOut(this.#writer, parts.policy, this.#log, countNudge);
   }
 
   /** For a Service that the sweeper has found or left right. `isManaged` is false for one that it leaves alone. */
@@ -65,25 +78,23 @@ export class Nudger {
       this.#limiter.forget(key);
       return { notices: [] };
     }
-    const miss = missOf(service, value, this.#announcers);
+    const needsLocalPod =
+      hasLocalPolicy(service) && entryNodesOf(service, value, this.#announcers).length > 0;
+    const endpoints = needsLocalPod ? await this.#endpoints.of(service) : undefined;
+    const miss = missOf(service, value, this.#announcers, endpoints?.nodes);
     const progress = this.#observe(key, service, value, miss);
-    const nudgeAt = (): number =>
-      this.#parts.noNudge ? Infinity : progress.nudgeAt(this.#backlog.movedAt(service.namespace));
-    const isDue = nudgeAt() <= performance.now();
-    if (!isDue) this.#limiter.forget(key);
-    // One with no status has no clients to lose, and anyone can make hundreds of those.
-    const isWaitingItsTurn = isDue && !this.#limiter.take(key, service.ingress.length > 0);
-    if (isDue && !isWaitingItsTurn) await this.#nudge(service, value, progress);
+    const nudgeAt = await this.#nudgeIfDue(key, service, value, progress);
 
     const now = performance.now();
     const isOverdue = miss !== undefined && progress.warnAt <= now;
-    const next = Math.min(isWaitingItsTurn ? Infinity : nudgeAt(), isOverdue ? Infinity : progress.warnAt);
+    const next = Math.min(nudgeAt, isOverdue ? Infinity : progress.warnAt, endpoints?.expiresAt ?? Infinity);
     return { notices: isOverdue ? [miss] : [], again: next < Infinity ? Math.max(next - now, 0) : undefined };
   }
 
   /** For a Service that is gone, or ours no longer. */
   async release(key: string): Promise<void> {
     this.#limiter.forget(key);
+    this.#endpoints.forget(key);
     if (this.#watched.get(key)?.isLabelled) await removeLabel(this.#writer, namedBy(key));
     this.#watched.delete(key);
   }
@@ -105,6 +116,17 @@ export class Nudger {
     return progress;
   }
 
+  /** Gives when the next one is due. Infinity also for a Service that the limiter will queue again. */
+  async #nudgeIfDue(key: string, service: Service, value: string, progress: Progress): Promise<number> {
+    if (this.#parts.noNudge) return Infinity;
+    const dueAt = (): number => progress.nudgeAt(this.#backlog.movedAt(service.namespace));
+    if (dueAt() > performance.now()) this.#limiter.forget(key);
+    // One with no status has no clients to lose, and anyone can make hundreds of those.
+    else if (this.#limiter.take(key, service.ingress.length > 0)) await this.#nudge(service, value, progress);
+    else return Infinity;
+    return dueAt();
+  }
+
   async #nudge(service: Service, value: string, progress: Progress): Promise<void> {
     const details = { service: keyOf(service), attempt: progress.tries + 1, withReset: progress.needsReset };
     try {
@@ -122,12 +144,15 @@ export class Nudger {
   /** Gives the Services for which the agents' news may matter. */
   #readReports(): string[] {
     const { tracker, services } = this.#parts;
-    const announcers = announcersOf(tracker.nodes.items.values());
+    const announcers = announcersOf([...tracker.nodes.items.values()]);
     if (isDeepStrictEqual(announcers, this.#announcers)) return [];
     this.#announcers = announcers;
     const concerned = [...services.items].filter(([key, service]) => {
       const value = this.#servedValue(service);
-      return value !== undefined && (this.#watched.has(key) || missOf(service, value, announcers));
+      return (
+        value !== undefined &&
+        (this.#watched.has(key) || hasLocalPolicy(service) || missOf(service, value, announcers))
+      );
     });
     return concerned.map(([key]) => key);
   }

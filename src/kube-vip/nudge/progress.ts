@@ -18,6 +18,8 @@ export interface Observation {
 }
 
 const isStale = ({ miss }: Observation): boolean => miss === 'NotAnnounced';
+/** No nudge brings a pod to the announcing Node. */
+const isKubeVipsFault = ({ miss }: Observation): boolean => miss !== undefined && miss !== 'NoLocalEndpoint';
 
 /** How far kube-vip has come with one Service's value, and so when to nudge and when to warn. */
 export class Progress {
@@ -54,9 +56,7 @@ export class Progress {
    * reset interrupts the Services that share the addresses, so there is one at most, and never as the last try.
    */
   get needsReset(): boolean {
-    return (
-      this.#hasAnswered && this.#last.miss !== undefined && !this.#wasReset && this.#tries < MAX_TRIES - 1
-    );
+    return this.#hasAnswered && isKubeVipsFault(this.#last) && !this.#wasReset && this.#tries < MAX_TRIES - 1;
   }
 
   get warnAt(): number {
@@ -72,7 +72,7 @@ export class Progress {
     if (isNewValue) this.#begin(now, hasCaughtUp);
     else if (seen.status !== last.status) [this.#hasAnswered, this.#waitingSince] = [true, now];
     this.#missingSince = seen.miss ? Math.min(this.#missingSince, now) : Infinity;
-    this.#isChanging = isStale(seen) || this.#isUnproven || (this.#isChanging && !this.isSettled);
+    this.#isChanging = isStale(seen) || this.#isUnproven || (this.#isChanging && isKubeVipsFault(seen));
     if (!hasCaughtUp || isNewValue) return false;
     // After all the tries it was down, rather than in need of them.
     this.#neededNudge = this.#tries > 0 && this.#tries < MAX_TRIES;

@@ -7,7 +7,7 @@ import { EXTRA_IPS } from '../../model/names.ts';
 import type { Policy } from '../../model/policy.ts';
 import type { Notice, Outcome } from '../../model/reasons.ts';
 import { differing, type Edits } from '../../model/string-map.ts';
-import { withMistakes } from './mistakes.ts';
+import { newLocalPolicy, withMistakes } from './mistakes.ts';
 import { misspelt } from '../../model/spelling.ts';
 import { fits, keep, release, write, type Subject } from './edits.ts';
 import { exemptListed, unsafe } from './guard.ts';
@@ -154,6 +154,7 @@ export function decide(question: Question): Decision {
     ...(value ? replaced(theirs, value) : []),
     ...warnings,
     ...(list ? withoutEffect(service, value) : []),
+    ...(list && service !== stored ? newLocalPolicy(service, ours ? stored : undefined, policy) : []),
   ];
   return {
     reason,

@@ -1,15 +1,14 @@
 // Settings on a Service that defeat each other, or that are meant for another program.
 import { parseAddress } from '../../model/address.ts';
-import { EXTRA_IPS, KUBE_VIP_LEASE } from '../../model/names.ts';
+import { EXTRA_IPS, KUBE_VIP_LEASE, KUBE_VIP_IGNORE } from '../../model/names.ts';
 import type { Policy } from '../../model/policy.ts';
 import { notice, type Notice, type Reason } from '../../model/reasons.ts';
 import type { Service } from '../../model/service.ts';
 import { lookup } from '../../model/string-map.ts';
 import { quote, splitList } from '../../model/text.ts';
-import { isForKubeVip } from './announcements.ts';
+import { hasLocalPolicy, isForKubeVip, isIgnored } from './announcements.ts';
 import { looksOurs } from '../../model/spelling.ts';
 
-export const IGNORE = 'kube-vip.io/ignore';
 const EGRESS = 'kube-vip.io/egress';
 /** Cilium's and MetalLB's, each in its present and its former spelling. */
 const PINS = [
@@ -19,17 +18,29 @@ const PINS = [
   'metallb.universe.tf/loadBalancerIPs',
 ];
 
-const TELLING = new Set([IGNORE, EGRESS, ...PINS]);
+const TELLING = new Set([KUBE_VIP_IGNORE, EGRESS, ...PINS]);
 
 /** Whether a slim Service must keep the annotation for these warnings, or for those about spelling. */
 export const isTelling = (key: string): boolean => TELLING.has(key) || looksOurs(key);
 
-/** kube-vip takes no other spelling. */
-export const isIgnored = ({ annotations }: Service): boolean => lookup(annotations, IGNORE) === 'true';
-
 /** kube-vip looks for the key, even with an empty value. */
 export function hasLeaseAndLocalPolicy({ annotations, externalTrafficPolicy }: Service): boolean {
   return externalTrafficPolicy === 'Local' && lookup(annotations, KUBE_VIP_LEASE) !== undefined;
+}
+
+const LOCAL_POLICY = notice(
+  'LocalPolicy',
+  "with externalTrafficPolicy Local, traffic arrives only while kube-vip's Node has a ready pod, and kube-vip 1.3 shares no address with it; use Cluster, or a pod on every Node",
+);
+
+/** Only for the request that brings the policy about. It works with a pod on every Node, so it is no lasting problem. */
+export function newLocalPolicy(
+  service: Service,
+  managedBefore: Service | undefined,
+  policy: Policy,
+): Notice[] {
+  const isNew = hasLocalPolicy(service) && !(managedBefore && hasLocalPolicy(managedBefore));
+  return isNew && isForKubeVip(policy) && !hasLeaseAndLocalPolicy(service) ? [LOCAL_POLICY] : [];
 }
 
 /** `value` is a list apart by commas, however it is delivered. */
@@ -90,7 +101,7 @@ export function withMistakes(
   const all = [...warnings, ...familyMissing(service, value)];
   if (!isForKubeVip(policy)) return all;
   if (isIgnored(service))
-    all.push(notice('IgnoredByKubeVip', `${IGNORE} is "true", so nothing announces the addresses`));
+    all.push(notice('IgnoredByKubeVip', `${KUBE_VIP_IGNORE} is "true", so nothing announces the addresses`));
   if (hasLeaseAndLocalPolicy(service))
     all.push(
       notice(

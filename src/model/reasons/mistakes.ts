@@ -18,6 +18,17 @@ export const MISTAKES = {
     remedy:
       "Set the policy to Cluster, which hides clients' addresses from the pods. To keep Local, remove the lease name and give the Service addresses that no other has, or use the class nodevip.io/direct.",
   },
+  LocalPolicy: {
+    meaning:
+      'The Service has externalTrafficPolicy Local. With one leader, kube-vip takes all traffic to one Node, wherever the pods are.',
+    remedy: 'Nothing, if every Node that runs kube-vip has a pod. Otherwise set the policy to Cluster.',
+  },
+  SharingRefused: {
+    meaning:
+      'From 1.3, kube-vip lets Services share an address only if both have externalTrafficPolicy Cluster and, under svc_election, one lease.',
+    remedy:
+      'Give both the policy Cluster, and under svc_election one kube-vip.io/leaseName. Or give one of them addresses of its own.',
+  },
   EgressAmbiguous: {
     meaning:
       'kube-vip.io/egress has several addresses of one family to choose from, and pods leave by only one.',

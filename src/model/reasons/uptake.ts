@@ -10,8 +10,14 @@ export const MISSES = {
     remedy: 'Check that the Service has endpoints and that kube-vip runs. Then restart kube-vip.',
   },
   AddressDuplicated: {
-    meaning: 'The agents find an address on more than one Node.',
+    meaning: 'More than one Node announces an address.',
     remedy:
       'Restart kube-vip. Under svc_election, give Services that share an address the same kube-vip.io/leaseName.',
+  },
+  NoLocalEndpoint: {
+    meaning:
+      'The Service has externalTrafficPolicy Local, and the Node that kube-vip takes its traffic to has no ready pod.',
+    remedy:
+      'Set the policy to Cluster, or run a pod on every Node that runs kube-vip, or use the class nodevip.io/direct.',
   },
 };
