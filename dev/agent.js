@@ -25,14 +25,18 @@ export async function agentToken(plane, nodeName) {
 }
 
 /** Starts it on a machine of test/support/netns.js, with no capability but that of reading the checkout. */
-export async function startAgentOn(plane, machine, { args = [], env, nodeName = machine.name } = {}) {
+export async function startAgentOn(
+  plane,
+  machine,
+  { args = [], env, nodeName = machine.name, executable = EXECUTABLE } = {},
+) {
   const [container] = (await templateOf(plane)).spec.containers;
   const variables = container.env.map(({ name, value = '', valueFrom }) => [
     name,
     valueFrom ? nodeName : value,
   ]);
   const KUBECONFIG = plane.writeKubeconfig({ token: await agentToken(plane, nodeName) });
-  const command = [process.execPath, EXECUTABLE, ...container.args, ...args];
+  const command = [process.execPath, executable, ...container.args, ...args];
   return machine.startInside('setpriv', ['--bounding-set=-all,+dac_read_search', ...command], {
     env: { ...Object.fromEntries(variables), KUBECONFIG, ...env },
   });

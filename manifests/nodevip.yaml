@@ -106,6 +106,10 @@ rules:
   - apiGroups: ['']
     resources: [nodes]
     verbs: [list, watch, patch]
+  # To tell kube-vip's addresses from the host's. A kubelet may read them too.
+  - apiGroups: ['']
+    resources: [services]
+    verbs: [list]
 ---
 # For where Kubernetes does not copy the Service's label to its EndpointSlices, as when it has no selector.
 apiVersion: rbac.authorization.k8s.io/v1

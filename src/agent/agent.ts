@@ -7,13 +7,16 @@ import type { WatchCache } from '../kube/watch-cache.ts';
 import { formatReport, readReport, REPORT } from '../model/report.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { Alarm } from './alarm.ts';
+import { ApiServers } from './api-servers.ts';
 import { readBgpPeers } from './bgp.ts';
-import { composeReport } from './compose.ts';
+import { composeNeeds, composeReport } from './compose.ts';
 import { Discovery } from './discovery/discovery.ts';
 import type { Source } from './discovery/sources.ts';
-import { monitorHost, readHost } from './host.ts';
-import { takeInventory, type VipSubnet } from './inventory.ts';
+import { monitorHost, readHost, type Host } from './host.ts';
+import { takeInventory, type Inventory, type VipSubnet } from './inventory.ts';
 import { slimOwnNode, type OwnNode } from './own-node.ts';
+import { askCluster } from './ownership/ask.ts';
+import { OwnershipLedger } from './ownership/ledger.ts';
 import { followPorts, type FollowedPorts } from './ports/follow.ts';
 import { uplinkOf } from './uplink.ts';
 
@@ -30,6 +33,8 @@ const WATCH_SECONDS = 40;
 const REST_MS = 500;
 /** For a change that no event told of. */
 const LOOK_ANYWAY_MS = 60_000;
+/** While an address is too new to tell whose it is. */
+const LOOK_SOON_MS = 1000;
 /** How long a Node's first report waits for discovery, so that a stale ExternalIP is not listed meanwhile. */
 const FIRST_DISCOVERY_MS = 3000;
 
@@ -40,6 +45,9 @@ export class Agent {
   readonly #alarm = new Alarm();
   #discovery: Discovery | undefined;
   #ports: Promise<FollowedPorts> | undefined;
+  #ledger: OwnershipLedger | undefined;
+  #apiServers: ApiServers | undefined;
+  #hasUnjudged = false;
   #hasReported = false;
 
   constructor(runtime: Runtime, settings: AgentSettings) {
@@ -68,7 +76,7 @@ export class Agent {
       repeat(new FailureLog(log, 'report'), stopping, async () => {
         await this.#report();
         await pause(REST_MS, stopping);
-        await this.#alarm.sleep(LOOK_ANYWAY_MS, stopping);
+        await this.#alarm.sleep(this.#hasUnjudged ? LOOK_SOON_MS : LOOK_ANYWAY_MS, stopping);
         return 0;
       }),
     ]);
@@ -76,7 +84,7 @@ export class Agent {
 
   async #report(): Promise<void> {
     const { client, log, stopping } = this.#runtime;
-    const { nodeName, vipSubnet } = this.#settings;
+    const { nodeName } = this.#settings;
     this.#hasReported &&= this.#nodes.items.has(nodeName);
     const node = this.#nodes.items.get(nodeName);
     if (!node) throw new PlainError(`There is no Node ${nodeName}. Check --node-name.`);
@@ -88,11 +96,14 @@ export class Agent {
     // Before the host is read, so that every address that is called checked was known by then.
     const { findings } = discovery;
     const host = await readHost();
-    const inventory = takeInventory(host, node, vipSubnet);
+    const inventory = await this.#takeInventory(host, node);
+    this.#apiServers ??= new ApiServers(client.server, readReport(node.report ?? '')?.apiServers);
+    const needs = composeNeeds(host.routes, await this.#apiServers.read());
     discovery.see(inventory.own, node.external, host.routes.defaults);
     const uplink = uplinkOf(host.routes.defaults)?.address;
     const text = formatReport({
       ...composeReport(inventory, node.external, findings),
+      ...needs,
       listening,
       uplink,
       bgpPeers,
@@ -106,6 +117,18 @@ export class Agent {
     this.#hasReported = true;
   }
 
+  async #takeInventory(host: Host, node: OwnNode): Promise<Inventory> {
+    const { client, stopping } = this.#runtime;
+    const { nodeName, vipSubnet } = this.#settings;
+    this.#ledger ??= new OwnershipLedger(
+      askCluster(client, nodeName, stopping),
+      readReport(node.report ?? ''),
+    );
+    const inventory = await takeInventory(host, node, vipSubnet, this.#ledger);
+    this.#hasUnjudged = inventory.unjudged.length > 0;
+    return inventory;
+  }
+
   #followPorts(node: OwnNode): Promise<FollowedPorts> {
     const { log, stopping } = this.#runtime;
     const last = readReport(node.report ?? '')?.listening;
@@ -114,11 +137,11 @@ export class Agent {
 
   async #startDiscovery(node: OwnNode): Promise<Discovery> {
     const { log, stopping } = this.#runtime;
-    const { discover: sources, discoverInterval: intervalMs, vipSubnet } = this.#settings;
+    const { discover: sources, discoverInterval: intervalMs } = this.#settings;
     const last = readReport(node.report ?? '');
     const discovery = new Discovery({ sources, intervalMs, last, log, onChange: () => this.#alarm.ring() });
     const host = await readHost();
-    discovery.see(takeInventory(host, node, vipSubnet).own, node.external, host.routes.defaults);
+    discovery.see((await this.#takeInventory(host, node)).own, node.external, host.routes.defaults);
     const firstRound = discovery.start(stopping);
     if (!last) await Promise.race([firstRound, pause(FIRST_DISCOVERY_MS, stopping)]);
     return discovery;

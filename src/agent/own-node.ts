@@ -1,6 +1,6 @@
 import type { V1Node } from '@kubernetes/client-node';
 import { intendedAddress, parseCidr, type Address, type Cidr } from '../model/address.ts';
-import { EXTERNAL_IPS } from '../model/names.ts';
+import { EXTERNAL_IPS, FLOATING_IPS } from '../model/names.ts';
 import { REPORT } from '../model/report.ts';
 import { splitList } from '../model/text.ts';
 
@@ -9,19 +9,26 @@ export interface OwnNode {
   /** From the status, and from a person's annotation. */
   external: Address[];
   internal: Address[];
+  /** Those that a person says are not the host's. */
+  floating: Address[];
   podCidrs: Cidr[];
   /** As stored. */
   report: string | undefined;
 }
 
 export function slimOwnNode({ metadata, spec, status }: V1Node): OwnNode {
-  const { [EXTERNAL_IPS]: written = '', [REPORT]: report } = metadata?.annotations ?? {};
+  const {
+    [EXTERNAL_IPS]: written = '',
+    [FLOATING_IPS]: floating = '',
+    [REPORT]: report,
+  } = metadata?.annotations ?? {};
   const inStatus = (kind: string): string[] =>
     (status?.addresses ?? []).filter(({ type }) => type === kind).map(({ address }) => address);
   const read = (texts: string[]): Address[] => texts.flatMap((text) => intendedAddress(text) ?? []);
   return {
     external: read([...splitList(written), ...inStatus('ExternalIP')]),
     internal: read(inStatus('InternalIP')),
+    floating: read(splitList(floating)),
     podCidrs: (spec?.podCIDRs ?? []).flatMap((text) => parseCidr(text) ?? []),
     report,
   };

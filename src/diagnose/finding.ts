@@ -41,6 +41,7 @@ export const WITH_COMMANDS = [
   'NoLeader',
   'AddressPending',
   'NoReport',
+  'OwnerUndecided',
   'AgentNotRunning',
 ] as const satisfies Reason[];
 

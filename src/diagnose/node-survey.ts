@@ -8,7 +8,7 @@ export interface SurveyedNode extends NodeOffer {
   isDirectOnly?: boolean;
 }
 
-const ANY_SERVICE: NodeQuery = { families: ['IPv4', 'IPv6'], pool: undefined, selector: '' };
+export const ANY_SERVICE: NodeQuery = { families: ['IPv4', 'IPv6'], pool: undefined, selector: '' };
 
 /** A dedicated Node is judged as for the Service that names it. */
 function survey(nodes: NodeView, nodeQuery: NodeQuery): NodeOffer[] {

@@ -1,8 +1,9 @@
 // What is wrong with a Node.
 import type { NodeOffer } from '../addresses/node-view.ts';
+import { lacksAgent } from '../kube-vip/plan/guard.ts';
 import { misspellings, NODE_KEYS, unknownKey } from '../model/spelling.ts';
 import { parseAddress } from '../model/address.ts';
-import { EXCLUDED } from '../model/names.ts';
+import { EXCLUDED, FLOATING_IPS } from '../model/names.ts';
 import { sourceOf, type Node } from '../model/node.ts';
 import type { AddressReason, NodeReason } from '../model/reasons.ts';
 import { REPORT } from '../model/report.ts';
@@ -58,7 +59,7 @@ export function selectCommands(node: Node, { policy, kubectl, nodeMetadata }: Sn
 function supplyFindings({ node, reason, leftOut }: NodeOffer, { policy, kubectl }: Snapshot): Finding[] {
   const object = `Node ${node.name}`;
   // NoReport says it better.
-  const faulty = leftOut.filter((entry) => entry.reason !== 'AwaitingAgent' || node.report);
+  const faulty = leftOut.filter((entry) => entry.reason !== 'AwaitingAgent' || !lacksAgent(node));
   if (!reason)
     return faulty.map((entry) => problem(entry.reason, object, `${quote(entry.address)}: ${entry.why}`));
   // Where every Node is selected unless it opts out, one that gives nothing is to be expected.
@@ -97,7 +98,7 @@ function agentFindings(node: Node, { policy, kubectl }: Snapshot): Finding[] {
   const { name, report, hasBadReport, discovered, statusIps, manualIps } = node;
   const object = `Node ${name}`;
   // Any Node's own address is to be kept out, so one that is not selected needs its agent too. One that is down has none.
-  if (hasBadReport || (policy.requireAgent && !report && node.isReady)) {
+  if (hasBadReport || (policy.requireAgent && lacksAgent(node))) {
     const pods = `${kubectl} get pods -A -l app.kubernetes.io/name=nodevip,app.kubernetes.io/component=agent --field-selector spec.nodeName=${name}`;
     return [
       problem(
@@ -131,6 +132,16 @@ function agentFindings(node: Node, { policy, kubectl }: Snapshot): Finding[] {
   ];
 }
 
+function ownerFindings(node: Node, { policy, mode, kubectl }: Snapshot): Finding[] {
+  const { name, report, isReady, floatingIps = [] } = node;
+  const open = report?.undecided?.filter((text) => !floatingIps.includes(text)) ?? [];
+  if (open.length === 0 || !isReady || mode.noWebhook || policy.allowInternalIps) return [];
+  const message = `cannot tell whether ${fitList(open, LIST_ROOM)} floats, or is the host's own and was taken by kube-vip`;
+  const pair = `${FLOATING_IPS}=${[...floatingIps, ...open].join()}`;
+  const command = commandOn(kubectl, targetOfNode(node), 'annotate', '--overwrite', pair);
+  return [problem('OwnerUndecided', `Node ${name}`, message, [command])];
+}
+
 function severalFinding(object: string, used: Node['discovered'], others: string[]): Finding {
   const kept = used.map(({ address }) => address).join();
   return note(
@@ -157,6 +168,7 @@ export function nodeFindings(offer: NodeOffer, snapshot: Snapshot): Finding[] {
   return [
     ...nodeSpellingFindings(node, snapshot),
     ...agentFindings(node, snapshot),
+    ...ownerFindings(node, snapshot),
     ...supplyFindings(offer, snapshot),
     ...readinessFindings(offer, snapshot, Date.now()),
     ...(node.isFlapping

@@ -8,6 +8,7 @@ const HARM: readonly Reason[] = [
   'AnnouncedAsInternalIP',
   'UnsafeValue',
   'ImageNotPulled',
+  'AgentRefused',
   'VersionMismatch',
 ];
 const WITHOUT_ADDRESS: readonly Reason[] = ['Held', 'NoAddress'];

@@ -6,6 +6,7 @@ export const EXTRA_IPS = 'nodevip.io/extra-ips';
 export const NODE_SELECTOR = 'nodevip.io/node-selector';
 export const DEDICATED = 'nodevip.io/dedicated';
 export const EXTERNAL_IPS = 'nodevip.io/external-ips';
+export const FLOATING_IPS = 'nodevip.io/floating-ips';
 export const IP_MODE = 'nodevip.io/ip-mode';
 export const FILLED_IN = 'nodevip.io/filled-in';
 export const POOL = 'svccontroller.k3s.cattle.io/lbpool';

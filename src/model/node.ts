@@ -1,6 +1,6 @@
 import type { V1Node } from '@kubernetes/client-node';
 import { intendedAddress, parseAddress, splitAddresses, type Family } from './address.ts';
-import { DEDICATED, EXCLUDED, EXTERNAL_IPS, IP_MODE, SCALING_DOWN } from './names.ts';
+import { DEDICATED, EXCLUDED, EXTERNAL_IPS, FLOATING_IPS, IP_MODE, SCALING_DOWN } from './names.ts';
 import type { Policy } from './policy.ts';
 import type { NodeReason } from './reasons.ts';
 import { readReport, REPORT, type Report } from './report.ts';
@@ -27,7 +27,11 @@ export interface Node {
   internalIps: string[];
   /** Known to be on its interfaces: as an InternalIP, or by its agent's word. */
   onHost: { internal: string[]; own: string[] };
-  /** The external addresses that its agent has looked for. */
+  /** Canonical. A person says that they are not the host's. Even an empty list says that somebody has looked. */
+  floatingIps?: string[];
+  /** Its operating system, if that is not Linux and so runs no agent. */
+  otherOs?: string;
+  /** The external addresses that its agent, or a person, has looked for. */
   checked: string[];
   report: Report | undefined;
   hasBadReport: boolean;
@@ -53,6 +57,11 @@ const isDedicated = ({ metadata }: V1Node): boolean =>
 /** VIP is the default, so whoever writes anything else means Proxy. */
 const isProxied = ({ metadata }: V1Node): boolean =>
   !['', 'vip'].includes(lookup(metadata?.annotations, IP_MODE)?.trim().toLowerCase() ?? '');
+
+function otherOs({ metadata }: V1Node): Pick<Node, 'otherOs'> {
+  const os = lookup(metadata?.labels, 'kubernetes.io/os') ?? 'linux';
+  return os === 'linux' ? {} : { otherOs: os };
+}
 
 function whyBarred(raw: V1Node, policy: Policy): NodeReason | undefined {
   const { metadata = {}, spec } = raw;
@@ -87,13 +96,20 @@ export function sourceOf({ manualIps, discovered }: Node, text: string): string 
 
 function annotated({
   metadata,
-}: V1Node): Pick<Node, 'manualIps' | 'discovered' | 'checked' | 'report' | 'hasBadReport'> {
-  const [manual, text] = [EXTERNAL_IPS, REPORT].map((key) => lookup(metadata?.annotations, key));
+}: V1Node): Pick<Node, 'manualIps' | 'discovered' | 'checked' | 'report' | 'hasBadReport' | 'floatingIps'> {
+  const [manual, floating, text] = [EXTERNAL_IPS, FLOATING_IPS, REPORT].map((key) =>
+    lookup(metadata?.annotations, key),
+  );
   const report = text === undefined ? undefined : readReport(text);
+  const floatingIps =
+    floating === undefined
+      ? undefined
+      : splitAddresses(floating).flatMap((each) => intendedAddress(each)?.text ?? []);
   return {
+    ...(floatingIps && { floatingIps }),
     manualIps: manual ? splitAddresses(manual) : NONE,
     discovered: report?.discovered ?? NONE,
-    checked: report?.checked ?? NONE,
+    checked: report?.checked ?? floatingIps ?? NONE,
     report,
     hasBadReport: text !== undefined && !report,
   };
@@ -106,7 +122,7 @@ export function slimNode(raw: V1Node, policy: Policy): Node {
   const barred = whyBarred(raw, policy);
   const statusIps = addresses('ExternalIP');
   const internalIps = addresses('InternalIP').flatMap((text) => intendedAddress(text)?.text ?? []);
-  const { manualIps, discovered, checked, report, hasBadReport } = annotated(raw);
+  const { manualIps, discovered, checked, report, hasBadReport, ...declared } = annotated(raw);
   const { isReady, notReadySince } = readiness(raw);
   const grace = barred ? undefined : policy.notReadyGrace;
   return {
@@ -121,6 +137,8 @@ export function slimNode(raw: V1Node, policy: Policy): Node {
     statusIps,
     internalIps,
     onHost: { internal: internalIps, own: report?.own ?? NONE },
+    ...declared,
+    ...otherOs(raw),
     checked,
     report,
     hasBadReport,

@@ -32,8 +32,18 @@ export interface Report {
   own: string[];
   /** Only on a host with too many to list: CIDRs that cover the rest. Every address in them counts as its own. */
   ownRanges?: string[];
+  /** Of `own`, those that kube-vip cannot tell from one that it added, such as a /32. */
+  replaceable?: string[];
+  /** Of `own`, those that are gone from the interfaces while the Node still names them. */
+  lapsed?: string[];
   /** Those that kube-vip added. */
   announced: string[];
+  /** Of `announced`, those that may have been the host's first. Absent if the agent went by kube-vip's mark alone. */
+  undecided?: string[];
+  /** Of the host's default routes. */
+  gateways?: string[];
+  /** Where the host reaches the API server. */
+  apiServers?: string[];
   /** The peers of the BGP sessions that the host has opened, if any. */
   bgpPeers?: string[];
   /** The Node's external addresses that the agent has looked for. Those that it found are in `own`. */
@@ -88,7 +98,12 @@ const SCHEMA = v.object({
   v: v.literal(1),
   own: v.array(ADDRESS),
   ownRanges: v.optional(v.array(canonical(parseCidr))),
+  replaceable: v.optional(v.array(ADDRESS)),
+  lapsed: v.optional(v.array(ADDRESS)),
   announced: v.optional(v.array(ADDRESS), []),
+  undecided: v.optional(v.array(ADDRESS)),
+  gateways: v.optional(v.array(ADDRESS)),
+  apiServers: v.optional(v.array(ADDRESS)),
   bgpPeers: v.optional(v.array(ADDRESS)),
   checked: v.optional(v.array(ADDRESS), []),
   discovered: v.optional(v.pipe(v.array(v.object({ address: ADDRESS, source: LINE })), v.maxLength(2)), []),

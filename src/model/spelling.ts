@@ -1,6 +1,14 @@
 // Names that were meant to be ours. Kubernetes takes any key and any class, so nothing else would say a word.
 import { closest, distance } from 'fastest-levenshtein';
-import { DEDICATED, EXTERNAL_IPS, EXTRA_IPS, NODE_SELECTOR, OUR_PREFIX, PAUSED } from './names.ts';
+import {
+  DEDICATED,
+  EXTERNAL_IPS,
+  EXTRA_IPS,
+  FLOATING_IPS,
+  NODE_SELECTOR,
+  OUR_PREFIX,
+  PAUSED,
+} from './names.ts';
 import type { Policy } from './policy.ts';
 import { notice, type Notice } from './reasons.ts';
 import { REPORT } from './report.ts';
@@ -20,7 +28,10 @@ export const SERVICE_KEYS: Vocabulary = {
   labels: [],
   annotations: [PAUSED, EXTRA_IPS, NODE_SELECTOR, ...ours('addresses')],
 };
-export const NODE_KEYS: Vocabulary = { labels: [DEDICATED], annotations: [EXTERNAL_IPS, REPORT] };
+export const NODE_KEYS: Vocabulary = {
+  labels: [DEDICATED],
+  annotations: [EXTERNAL_IPS, FLOATING_IPS, REPORT],
+};
 
 /** Written by nodevip itself, and never by hand. */
 export const GENERATED = /^nodevip\.io\/(owner-|tailscale-|nudge$|applied-by$)/;

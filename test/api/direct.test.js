@@ -172,6 +172,8 @@ await t.test(
 await t.test(
   "an agent's report adds the InternalIP behind NAT, and withdraws everything under IPVS",
   async (t) => {
+    // Before direct starts, or it would remember the address as on the interface.
+    await cluster.setNodes({ b: { ...NODES.b, report: null } });
     await direct.start(t);
     await direct.create('web', [80]);
     await report('a', { own: ['10.0.0.1', A, A6], checked: [A, A6] });

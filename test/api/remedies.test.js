@@ -155,6 +155,10 @@ const CASES = [
     shows: /^Name: +web\n[^]*Events:/,
   },
   {
+    reasons: ['OwnerUndecided'],
+    setUp: () => cluster.setNodes({ b: { external: [B], report: { announced: [A, B], undecided: [B] } } }),
+  },
+  {
     reasons: ['NoReport'],
     setUp: async () => {
       await api.patch('/api/v1/nodes/b', { metadata: { annotations: { 'nodevip.io/report': '{' } } });

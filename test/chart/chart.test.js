@@ -47,7 +47,7 @@ test('the default rights are these and no more', async (t) => {
     'secrets nodevip-tls get,patch,create',
   ];
   t.strictSame(defaults.rights.toSorted(), [...COMMON_RIGHTS, ...forCertificates].toSorted());
-  t.strictSame(defaults.agentRights, ['nodes * list,watch,patch']);
+  t.strictSame(defaults.agentRights, ['nodes * list,watch,patch', 'services * list']);
 });
 
 test("the Job's pods are behind neither the Service nor the disruption budget", async (t) => {

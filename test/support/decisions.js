@@ -10,10 +10,15 @@ import { slimAnnotated } from '../../src/kube-vip/plan/service.ts';
 
 export const policyOf = (flags = {}) => readSettings(POLICY, { flags, env: {} });
 
-/** `node()`'s description may also have `manual`, the text that a person wrote, and the agent's `report`. */
-export function slimOf(name, { manual = null, report, ...description }, policy = policyOf()) {
+/** `node()`'s description may also have `manual` and `floating`, texts that a person wrote, and the agent's `report`. */
+export function slimOf(
+  name,
+  { manual = null, floating = null, report, ...description },
+  policy = policyOf(),
+) {
   const annotations = {
     'nodevip.io/external-ips': manual,
+    'nodevip.io/floating-ips': floating,
     'nodevip.io/report':
       typeof report === 'object' ? JSON.stringify({ v: 1, own: [], ...report }) : (report ?? null),
   };

@@ -2,12 +2,12 @@
 import t from 'tap';
 import { monitorOf, REPORT, reportOf, startAgentOn } from '../../dev/agent.js';
 import { nodevip } from '../../dev/install.js';
-import { NODE_LABEL } from '../../dev/objects.js';
+import { NODE_LABEL, servicePath, VALUE } from '../../dev/objects.js';
 import { until } from '../../dev/processes.js';
-import { HAS_IPV6 } from './network.js';
+import { GATEWAY, GATEWAY_V6, HAS_IPV6 } from './network.js';
 import { assertBecomes, startRig } from './rig.js';
 
-const rig = await startRig(t, { values: { agent: { enabled: true } } });
+const rig = await startRig(t);
 const AS_KUBE_VIP = 'valid_lft forever preferred_lft 0';
 
 const pathOf = ({ name }) => `/api/v1/nodes/${name}`;
@@ -30,6 +30,9 @@ await t.test("it tells the host's addresses from kube-vip's", async (t) => {
   const empty = {
     v: 1,
     announced: [],
+    undecided: [],
+    gateways: [GATEWAY, ...(HAS_IPV6 ? [GATEWAY_V6] : [])],
+    apiServers: [GATEWAY],
     discovered: [],
     failures: [],
     ipvs: false,
@@ -39,6 +42,12 @@ await t.test("it tells the host's addresses from kube-vip's", async (t) => {
   t.strictSame(await reportOf(rig, 'plain'), { ...empty, own: ownWith(node), checked: ['203.0.113.1'] });
   t.equal((await node.runInside('ss', ['-Hltun'])).stdout, '', 'it opens no port');
 
+  const byHand = {
+    [VALUE]: '203.0.113.2,203.0.113.3,203.0.113.7,2001:db8:1::2',
+    'kube-vip.io/vipHost': 'plain',
+  };
+  await rig.create('by-hand', { metadata: { labels: null, annotations: byHand } });
+  t.teardown(() => rig.api.delete(servicePath('by-hand')));
   await node.configure('link add br0 type bridge');
   await addTo(node, '203.0.113.1/32');
   await addTo(node, '203.0.113.2/32', AS_KUBE_VIP);
@@ -47,7 +56,12 @@ await t.test("it tells the host's addresses from kube-vip's", async (t) => {
   await addTo(node, '203.0.113.5/25', AS_KUBE_VIP);
   await addTo(node, '203.0.113.6/24', '', 'br0');
   const own = ownWith(node, '203.0.113.1', '203.0.113.4', '203.0.113.5', '203.0.113.6');
-  await assertBecomes(t, field(node, 'own'), own, 'a /32, an expiring lease, and a bridge that is down');
+  await assertBecomes(
+    t,
+    field(node, 'own'),
+    own,
+    'a /32, an expiring lease, a mark that no Service asked for, and a bridge that is down',
+  );
   t.strictSame(await field(node, 'announced')(), ['203.0.113.2', '203.0.113.3']);
 
   await node.configure('address delete 203.0.113.2/32 dev eth0');
@@ -60,8 +74,47 @@ await t.test("it tells the host's addresses from kube-vip's", async (t) => {
   t.strictSame(await field(node, 'announced')(), announced, "kube-vip's stays so as an InternalIP");
 
   t.equal(await agent.stop(), 0, 'SIGTERM ends it');
+  await node.configure('address flush dev eth0 deprecated');
+  await node.configure('address flush dev lo deprecated');
+  await addTo(node, '203.0.113.7/25');
   await startAgentOn(rig, node, { args: ['--vip-subnet=25,128'] });
-  await assertBecomes(t, field(node, 'announced'), announced.toSpliced(1, 0, '203.0.113.5'), '--vip-subnet');
+  await assertBecomes(t, field(node, 'announced'), ['203.0.113.7'], 'no mark, with --vip-subnet');
+});
+
+await t.test("a lifetime as on 32 bits is kube-vip's too", async (t) => {
+  const annotations = { [VALUE]: '203.0.113.2', 'kube-vip.io/vipHost': 'arm' };
+  await rig.create('by-hand', { metadata: { labels: null, annotations } });
+  t.teardown(() => rig.api.delete(servicePath('by-hand')));
+  const node = await rig.addNode(t, 'arm');
+  await addTo(node, '203.0.113.2/32', `valid_lft ${2 ** 31 - 1} preferred_lft 0`);
+  await startAgentOn(rig, node);
+  await assertBecomes(t, field(node, 'announced'), ['203.0.113.2'], 'announced');
+});
+
+await t.test("the default gateway and the API server's address are left out", async (t) => {
+  const [API, ROUTER, FREE] = ['10.0.0.200', '10.0.0.201', '10.0.0.202'];
+  const balancer = await rig.addNode(t, 'balancer', { notReadyFor: 60 });
+  await addTo(balancer, `${API}/24`);
+  const node = await rig.addNode(t, 'needy');
+  await node.configure(`route replace default via ${ROUTER}`);
+  // As the kubelet and a VIP in front of the control plane.
+  const server = balancer.startInside(process.execPath, [
+    '-e',
+    'net.createServer(() => {}).listen(6443, () => console.log("up"))',
+  ]);
+  await until('the balancer', () => server.stdout);
+  const kubelet = node.startInside(process.execPath, [
+    '-e',
+    `net.connect(6443, "${API}", () => console.log("up"))`,
+  ]);
+  await until('the connection', () => kubelet.stdout);
+  await startAgentOn(rig, node);
+  await rig.serve(t);
+  const extras = { metadata: { annotations: { 'nodevip.io/extra-ips': [API, ROUTER, FREE].join() } } };
+  await rig.webhookGives(FREE, extras);
+  const said = (await rig.dryRun(extras)).warnings.join();
+  t.match(said, new RegExp(`${API}[^;]*Node needy reaches the API server there`));
+  t.match(said, new RegExp(`${ROUTER}[^;]*it is the default gateway of Node needy`));
 });
 
 await t.test("no address on an interface enters kube-vip's lists", async (t) => {
@@ -80,12 +133,13 @@ await t.test("no address on an interface enters kube-vip's lists", async (t) => 
     };
     await assertBecomes(t, read, [FLOATING, true], message);
   }
-  const [WAITS, FOUND] = ['has not yet looked', 'on an interface'];
+  const [WAITS, FOUND] = ['no agent has reported', 'on an interface'];
 
   const late = await rig.addNode(t, 'late', { external: [OWN] });
   for (const address of [OWN, SPARE]) await addTo(late, address);
   await assertLeftOut(OWN, WAITS, {}, 'a new Node whose agent is late');
   await assertLeftOut(OWN, WAITS, extra(OWN), 'nor as an extra IP meanwhile');
+  await assertLeftOut(SPARE, WAITS, extra(SPARE), 'nor one that no Node names');
   const lateAgent = await startAgentOn(rig, late);
   await assertLeftOut(OWN, FOUND, {}, 'once its agent has looked');
   await assertLeftOut(SPARE, FOUND, extra(SPARE), 'an extra IP that no Node names');
@@ -94,7 +148,7 @@ await t.test("no address on an interface enters kube-vip's lists", async (t) => 
   await lateAgent.stop('SIGKILL');
   await addTo(late, MOVED_TO);
   await rig.setExternalIps('late', MOVED_TO);
-  await assertLeftOut(MOVED_TO, WAITS, {}, 'a new address while the agent is down');
+  await assertLeftOut(MOVED_TO, 'has not yet looked', {}, 'a new address while the agent is down');
   await assertLeftOut(SPARE, FOUND, extra(SPARE), 'whose last report still guards');
 
   const labels = { [NODE_LABEL]: null };

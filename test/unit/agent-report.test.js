@@ -7,7 +7,11 @@ const NOTHING = { discovered: [], failures: [] };
 const many = (amount, textOf) => Array.from({ length: amount }, (_, index) => parseAddress(textOf(index)));
 const inventoryOf = (own, announced = []) => ({
   own: own.map((address) => ({ address })),
+  replaceable: own,
+  lapsed: own.slice(0, 100),
   announced,
+  undecided: announced,
+  unjudged: [],
   passing: [],
   ipvs: false,
 });

@@ -21,6 +21,10 @@ rules:
   - apiGroups: ['']
     resources: [nodes]
     verbs: [list, watch, patch]
+  # To tell kube-vip's addresses from the host's. A kubelet may read them too.
+  - apiGroups: ['']
+    resources: [services]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -7,11 +7,12 @@ import { EXTRA_IPS } from '../../model/names.ts';
 import type { Policy } from '../../model/policy.ts';
 import type { Notice, Outcome } from '../../model/reasons.ts';
 import { differing, type Edits } from '../../model/string-map.ts';
+import { splitList } from '../../model/text.ts';
 import { newLocalPolicy, withMistakes } from './mistakes.ts';
 import { misspelt } from '../../model/spelling.ts';
 import { fits, keep, release, write, type Subject } from './edits.ts';
 import { exemptListed, unsafe } from './guard.ts';
-import { keepStored, storedNodeAddresses } from './hold.ts';
+import { keepStored, storedNodeAddresses, takenFromHost } from './hold.ts';
 import { reviewLimitsOf, newerNodes, type ReviewLimits } from './never-backwards.ts';
 import { readOwners } from './ownership.ts';
 import {
@@ -100,6 +101,11 @@ function manage(context: Context, cluster: ClusterView): Plan {
     cluster.nodes,
     cluster.nodes.select(inputs.nodeQuery),
   );
+  const taken = takenFromHost(context, cluster.nodes);
+  if (taken) {
+    const list = choose(inputs, guards, selection, splitList(valueOf(stored, policy) ?? ''));
+    return { reason: 'Held', edits: keepStored(context), list, warnings: [taken] };
+  }
   const isHolding = selection.addresses.length === 0 || heldAt !== undefined;
   const list = choose(inputs, guards, selection, isHolding ? storedNodeAddresses(context) : undefined);
   const edits = isUnchanged ? keep(context) : editsFor(context, list, heldAt ?? cluster.version);

@@ -1,6 +1,11 @@
 import { candidatesOf } from '../../addresses/inputs.ts';
-import type { Edits } from '../../model/string-map.ts';
-import { splitList } from '../../model/text.ts';
+import type { NodeView } from '../../addresses/node-view.ts';
+import { contains, parseAddress } from '../../model/address.ts';
+import { KUBE_VIP_HOST } from '../../model/names.ts';
+import { notice, type Notice } from '../../model/reasons.ts';
+import { lookup, type Edits } from '../../model/string-map.ts';
+import { shorten, splitList } from '../../model/text.ts';
+import { hasBeenServed, isForKubeVip } from './announcements.ts';
 import { keep, type Subject } from './edits.ts';
 import { withoutOwn } from './record.ts';
 import { valueOf } from './service.ts';
@@ -21,4 +26,40 @@ export function keepStored(subject: Subject): Edits {
   const { service, stored, policy } = subject;
   if (valueOf(service, policy) === undefined) return keep(subject);
   return new Map([[policy.annotationKey, valueOf(stored, policy) ?? null], ...keep(subject)]);
+}
+
+/** For each view: by address, the Node whose own it is. */
+const replaceables = new WeakMap<NodeView, Map<string, string>>();
+
+function replaceableIn(view: NodeView): ReadonlyMap<string, string> {
+  const hosts =
+    replaceables.get(view) ??
+    new Map(
+      view.nodes.flatMap(
+        ({ name, report }) => report?.replaceable?.map((text) => [text, name] as const) ?? [],
+      ),
+    );
+  replaceables.set(view, hosts);
+  return hosts;
+}
+
+/**
+ * Says so if kube-vip holds a node's own /32 for this Service. Any change of the list would delete it from the node, even
+ * the one that takes it out. So the list stays, until a person who is ready for that denies the address.
+ */
+export function takenFromHost({ stored, policy }: Subject, view: NodeView): Notice | undefined {
+  const hosts = replaceableIn(view);
+  if (hosts.size === 0 || !stored || !hasBeenServed(stored)) return undefined;
+  if (policy.allowInternalIps || !isForKubeVip(policy)) return undefined;
+  const announcer = view.named(lookup(stored.annotations, KUBE_VIP_HOST) ?? '')?.name;
+  for (const text of splitList(valueOf(stored, policy) ?? '')) {
+    const host = hosts.get(text);
+    const address = host && host === (announcer ?? host) && parseAddress(text);
+    if (address && !policy.denyCidrs.some((cidr) => contains(cidr, address)))
+      return notice(
+        'UnsafeValue',
+        `${text} is Node ${shorten(host, 40)}'s own, and kube-vip would delete it there at any change, so the list stays as it is. Do not delete the Service; see nodevip status`,
+      );
+  }
+  return undefined;
 }

@@ -68,9 +68,24 @@ export const ADDRESS_REASONS = {
     meaning: "A Node's agent found it on an interface, and kube-vip would delete it from there.",
     remedy: 'Use an address that is on no interface, or serve this one with nodevip direct.',
   },
+  WasOnInterface: {
+    meaning: 'It was on an interface of the Node that names it, as with a lease that has lapsed.',
+    remedy: "If the host will not have it again, put it in that Node's annotation nodevip.io/floating-ips.",
+  },
+  NodeGateway: {
+    meaning: "It is a node's default gateway, and kube-vip would answer in the router's place.",
+    remedy:
+      "Use another address. If kube-vip is meant to have it, put it in any Node's annotation nodevip.io/floating-ips.",
+  },
+  ApiServerAddress: {
+    meaning: 'A node reaches the API server there, and kube-vip would take it over or delete it.',
+    remedy:
+      "Use another address. If kube-vip is meant to have it, put it in any Node's annotation nodevip.io/floating-ips.",
+  },
   AwaitingAgent: {
-    meaning: 'The agent of its Node has not yet looked for it on the interfaces.',
-    remedy: "Check that the agent's pod runs on that Node, and read its log.",
+    meaning: 'No agent has yet looked for it on the interfaces.',
+    remedy:
+      "Get the agent's pod running on that Node. If none can, run ip address there yourself, and put the Node's addresses that it does not show in its annotation nodevip.io/floating-ips.",
   },
   OtherFamily: {
     meaning: 'The Service does not have its IP family.',

@@ -2,7 +2,7 @@
 export const OUTCOMES = {
   Managed: { meaning: 'The value follows the Nodes.' },
   Held: {
-    meaning: 'No Node gives an address, so the stored addresses stay.',
+    meaning: 'No Node gives an address, or a change would cost a node its own, so the stored addresses stay.',
     remedy: 'Give an eligible Node a usable ExternalIP.',
   },
   NoAddress: {
@@ -78,10 +78,10 @@ export const NOTICES = {
   },
   UnsafeValue: {
     meaning:
-      "The value stays for want of another, but lists a node's own address, which kube-vip deletes at the next change.",
+      "The list has a node's own address, which kube-vip deletes at the next change, at a failover, or with the Service.",
     remedy:
-      'Give the Service an address that is on no interface, or create it again with the class nodevip.io/direct. ' +
-      'Either is such a change, so stop kube-vip on that node first, or have its console at hand.',
+      "Open that node's console, to restart its network afterwards. Then put the address in settings.denyCidrs, and give the Service one that is on no interface, or create it again with the class nodevip.io/direct. " +
+      "If the address is not the host's after all, put it in the Node's annotation nodevip.io/floating-ips.",
   },
   NodeFlapping: {
     meaning:

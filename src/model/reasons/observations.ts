@@ -41,7 +41,25 @@ export const OBSERVATIONS = {
   NoReport: {
     meaning:
       'The Node has no readable report from its agent, so its own addresses are unknown and no new one of it is listed.',
-    remedy: "Find out why the agent's pod does not run there, or read its log.",
+    remedy:
+      "Find out why the agent's pod does not run there, or read its log. If none can run, run ip address there yourself, and put the Node's addresses that it does not show in its annotation nodevip.io/floating-ips.",
+  },
+  AgentRefused: {
+    meaning: "The cluster refuses the agent's pods, so no new address is listed for kube-vip.",
+    remedy:
+      "Set the chart value agent.namespace to a namespace that allows the host's network, such as one labelled pod-security.kubernetes.io/enforce=privileged. agent.enabled=false does without the agent, and without its guard.",
+  },
+  Unguarded: {
+    meaning:
+      'The agent is off, so kube-vip can be given an address that a node has on an interface, and delete it.',
+    remedy:
+      "Set the chart value agent.enabled=true. Or run ip address on each node, and put the addresses that it shows in settings.denyCidrs and the others in the Node's annotation nodevip.io/floating-ips.",
+  },
+  OwnerUndecided: {
+    meaning:
+      "kube-vip had the address before the agent first looked, and nothing shows whether it was the host's. It stays listed.",
+    remedy:
+      "Look in the host's network configuration. If the address is not there, it floats: say so with the command. If it is, kube-vip will delete it with the Service: open the node's console, put the address in settings.denyCidrs, and restart the node's network.",
   },
   AgentNotRunning: {
     meaning: 'A Ready Node has no running agent, so a change of its addresses would go unseen.',

@@ -1,4 +1,4 @@
-// What an agent's token can do under the shipped RBAC and admission policy.
+// What an agent's token can do under the shipped RBAC and admission policy, and what `status` says where none runs.
 import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { agentToken, REPORT, reportOf } from '../../dev/agent.js';
@@ -6,6 +6,7 @@ import { createApi } from '../../dev/api.js';
 import { node } from '../../dev/objects.js';
 import { until } from '../../dev/processes.js';
 import { startCluster } from '../support/cluster.js';
+import { asPerson } from '../support/reports.js';
 
 const values = {
   agent: { enabled: true, discover: ['interface', 'stun:stun.example.com:3478'] },
@@ -83,7 +84,7 @@ await t.test('it cannot change anything else on its own Node', async (t) => {
 await t.test('it has no other right', async (t) => {
   const apply = ['/api/v1/nodes/new?fieldManager=x', node('new'), 'application/apply-patch+yaml'];
   t.equal((await agent.send('PATCH', ...apply)).status, 403, 'to create a Node by applying it');
-  for (const path of ['/api/v1/services', '/api/v1/secrets', '/api/v1/pods', '/api/v1/configmaps'])
+  for (const path of ['/api/v1/services?watch=true', '/api/v1/secrets', '/api/v1/pods', '/api/v1/configmaps'])
     t.equal((await agent.send('GET', path)).status, 403, path);
 });
 
@@ -104,4 +105,50 @@ await t.test('the DaemonSet runs on every node, with no privilege and no port', 
   t.strictSame(container.securityContext.capabilities, { drop: ['ALL'] });
   const discover = container.env.find(({ name }) => name === 'NODEVIP_DISCOVER');
   t.equal(discover.value, 'interface,stun:stun.example.com:3478');
+});
+
+const [{ api }, admin] = [cluster, asPerson(cluster)];
+
+await t.test('agent pods that are refused are named, with the way out', async (t) => {
+  const said = async () =>
+    (await admin.json(['status'])).findings.filter(({ object }) => object.endsWith('-agent'));
+  const enforce = (level) =>
+    api.patch('/api/v1/namespaces/kube-system', {
+      metadata: { labels: { 'pod-security.kubernetes.io/enforce': level } },
+    });
+  await cluster.setAgentsReady(0, 2);
+  await enforce('baseline');
+  t.match(await said(), [
+    {
+      reason: 'AgentRefused',
+      message: /kube-system enforces Pod Security "baseline"/,
+      remedy: /agent.namespace/,
+    },
+  ]);
+  await enforce(null);
+  t.match(await said(), [{ reason: 'AgentNotRunning' }]);
+
+  const { name, namespace, uid } = (
+    await api.get('/apis/apps/v1/namespaces/kube-system/daemonsets/nodevip-agent')
+  ).metadata;
+  await api.post('/api/v1/namespaces/kube-system/events', {
+    metadata: { name },
+    involvedObject: { kind: 'DaemonSet', name, namespace, uid },
+    reason: 'FailedCreate',
+    message: 'Error creating: exceeded quota',
+  });
+  t.match(await said(), [{ reason: 'AgentRefused', message: /exceeded quota/ }]);
+});
+
+await t.test('with the agent off, it says what is unguarded', async (t) => {
+  await cluster.setNodes({ a: { external: ['203.0.113.1', '203.0.113.2'], report: null } });
+  const said = async () =>
+    (await admin.json(['status', '--require-agent=false'])).findings.filter(
+      ({ object }) => object === 'Nodes',
+    );
+  t.match(await said(), [
+    { reason: 'Unguarded', message: '203.0.113.1,203.0.113.2 on', remedy: 'agent.enabled=true' },
+  ]);
+  await cluster.kubectl(['annotate', 'node', 'a', 'nodevip.io/floating-ips=203.0.113.1/32; 203.0.113.2']);
+  t.strictSame(await said(), []);
 });
