@@ -16,6 +16,7 @@ import { NOTICES, OUTCOMES } from '../src/model/reasons/annotation.ts';
 import { DIRECT_ADDRESS_REASONS, DIRECT_REASONS } from '../src/model/reasons/direct.ts';
 import { MISTAKES } from '../src/model/reasons/mistakes.ts';
 import { OBSERVATIONS } from '../src/model/reasons/observations.ts';
+import { PROBE_CAUSES, PROBE_LIMITS } from '../src/model/reasons/probe.ts';
 import { MISSES } from '../src/model/reasons/uptake.ts';
 import { METRICS } from '../src/runtime/metrics.ts';
 
@@ -49,6 +50,8 @@ const TABLES = {
   notices: reasons(NOTICES),
   mistakes: reasons(MISTAKES),
   observations: reasons(OBSERVATIONS),
+  'probe-causes': reasons(PROBE_CAUSES),
+  'probe-limits': reasons(PROBE_LIMITS),
   'direct-reasons': reasons({ ...DIRECT_REASONS, ...DIRECT_ADDRESS_REASONS }),
   'tailscale-reasons': reasons({ ...TAILSCALE_REASONS, ...CLASS_REASONS }),
   'allocator-reasons': reasons(ALLOCATOR_REASONS),

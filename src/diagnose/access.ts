@@ -18,6 +18,7 @@ export class Access {
   /** These begin each suggested command, so that a pasted one goes to the cluster that was looked at. */
   readonly kubectl: string;
   readonly nodevip: string;
+  readonly helm: string;
   readonly #denied = new Set<string>();
   #refusal: Error | undefined;
   readonly #notices: string[] = [];
@@ -28,9 +29,13 @@ export class Access {
       ...Object.entries({ kubeconfig, context, as }),
       ...asGroups.map((group) => ['as-group', group]),
     ];
-    const words = flags.flatMap(([name, value]) => (value ? ` --${name}=${shellWord(value)}` : [])).join('');
-    this.kubectl = `kubectl${words}`;
-    this.nodevip = `nodevip${words}`;
+    const words = (names: Partial<Record<string, string>> = {}): string =>
+      flags
+        .flatMap(([name = '', value]) => (value ? ` --${names[name] ?? name}=${shellWord(value)}` : []))
+        .join('');
+    this.kubectl = `kubectl${words()}`;
+    this.nodevip = `nodevip${words()}`;
+    this.helm = `helm${words({ context: 'kube-context', as: 'kube-as-user', 'as-group': 'kube-as-group' })}`;
   }
 
   /** What limits the answer. */

@@ -8,6 +8,7 @@ import { keyOf } from '../model/names.ts';
 import type { Access } from './access.ts';
 import { groupBy } from './finding.ts';
 import { DAEMON_SETS } from './resources.ts';
+import { slimDaemon, type Daemon } from './surroundings.ts';
 
 export interface RecentEvent {
   reason: string;
@@ -21,13 +22,11 @@ export interface Evidence {
   events: ReadonlyMap<string | undefined, readonly RecentEvent[]>;
   /** By the key of their Service, the EndpointSlices with a ready endpoint. Undefined without the right. */
   withEndpoints: ReadonlyMap<string, readonly ReadyNodes[]> | undefined;
-  /** The keys of the Services that k3s's ServiceLB runs pods for. */
-  underServiceLb: ReadonlySet<string>;
+  /** The DaemonSets of the programs that we know. Undefined without the right. */
+  daemons: readonly Daemon[] | undefined;
   /** By the key of each Lease that has a live one, its holder. */
   liveLeases: ReadonlyMap<string, string>;
 }
-
-const SERVICE_LB = 'svccontroller.k3s.cattle.io/svc';
 
 /** In all namespaces or, where a person's rights end there, in `namespaces`. */
 async function glanceWidely<Raw extends KubernetesObject, Item>(
@@ -80,10 +79,6 @@ function readySlice(raw: V1EndpointSlice): ReadyNodes | undefined {
   return name && isReady ? (slimSlice(raw) ?? { service: keyOf({ namespace, name }), nodes: [] }) : undefined;
 }
 
-function servedByServiceLb({ metadata: { labels = {} } = {} }: KubernetesObject): string {
-  return `${labels[`${SERVICE_LB}namespace`]}/${labels[`${SERVICE_LB}name`]}`;
-}
-
 /** `sources` name the controllers whose Events count. */
 export async function readEvidence(
   access: Access,
@@ -94,16 +89,16 @@ export async function readEvidence(
     const holder = liveHolder(lease, Date.now());
     return holder ? [keyOfObject(lease), holder] : undefined;
   };
-  const [events, withEndpoints, underServiceLb, liveLeases] = await Promise.all([
+  const [events, withEndpoints, daemons, liveLeases] = await Promise.all([
     readEvents(access, sources, reach),
     glanceWidely(access, { resource: ENDPOINT_SLICES, slim: readySlice }, reach),
-    access.glance({ resource: DAEMON_SETS, labelSelector: `${SERVICE_LB}name`, slim: servedByServiceLb }),
+    access.glance({ resource: DAEMON_SETS, slim: slimDaemon }),
     access.glance({ resource: LEASES, fieldSelector: 'metadata.namespace!=kube-node-lease', slim: live }),
   ]);
   return {
     events,
     withEndpoints: withEndpoints && groupBy(withEndpoints, ({ service }) => service),
-    underServiceLb: new Set(underServiceLb),
+    daemons,
     liveLeases: new Map(liveLeases),
   };
 }

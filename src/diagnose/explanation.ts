@@ -13,6 +13,7 @@ import { ADDRESS_REASONS, NODE_REASONS } from '../model/reasons/addresses.ts';
 import { DIRECT_ADDRESS_REASONS } from '../model/reasons/direct.ts';
 import { splitList } from '../model/text.ts';
 import type { Assessment, Choice } from './assessment.ts';
+import { exposureReader, type Exposure } from './exposure.ts';
 import { groupBy, type Finding } from './finding.ts';
 import { CHANGES_OTHERS, nodeFindings, rowOf, selectCommands, type NodeRow } from './nodes.ts';
 import type { Snapshot } from './snapshot.ts';
@@ -37,14 +38,15 @@ export interface OmissionGroup {
 }
 
 /** An item of `explain -o json`. */
-export type Explanation = Assessment['summary'] & {
-  /** What applying the file would do. Null for a stored Service. */
-  operation: 'create' | 'update' | null;
-  /** `origin` says where a Node has the address from, if not from its status. */
-  addresses: { address: string; source: string; origin: string | null }[];
-  leftOut: OmissionGroup[];
-  findings: Finding[];
-};
+export type Explanation = Assessment['summary'] &
+  Exposure & {
+    /** What applying the file would do. Null for a stored Service. */
+    operation: 'create' | 'update' | null;
+    /** `origin` says where a Node has the address from, if not from its status. */
+    addresses: { address: string; source: string; origin: string | null }[];
+    leftOut: OmissionGroup[];
+    findings: Finding[];
+  };
 
 /** Those that are seldom meant come first. */
 const ROUTINE: readonly string[] = [
@@ -127,10 +129,13 @@ export function explain(assessments: readonly Assessment[], snapshot: Snapshot):
     if (!granted) return sources;
     return { ...sources, addresses: sources.addresses.filter(({ address }) => granted.includes(address)) };
   };
-  return assessments.map(({ service, stored, choice, summary, findings }) => {
+  const exposureOf = exposureReader(snapshot);
+  return assessments.map((assessment) => {
+    const { service, stored, choice, summary, findings } = assessment;
     const applying = stored ? 'update' : 'create';
     return {
       ...summary,
+      ...exposureOf(assessment),
       operation: service === stored ? null : applying,
       ...(choice ? recall(choice) : { addresses: [], leftOut: [] }),
       // `leftOut` has these in full.

@@ -43,6 +43,8 @@ export const WITH_COMMANDS = [
   'NoReport',
   'OwnerUndecided',
   'AgentNotRunning',
+  'ServiceLBLeftOver',
+  'LeftPublished',
 ] as const satisfies Reason[];
 
 export type ReasonWithCommands = (typeof WITH_COMMANDS)[number];

@@ -5,16 +5,18 @@ import { NodeView, type GuardOf } from '../addresses/node-view.ts';
 import { kubeVipGuard } from '../kube-vip/plan/guard.ts';
 import { slimAnnotated, type AnnotatedService } from '../kube-vip/plan/service.ts';
 import { lookalikes } from '../model/spelling.ts';
-import { directName, type DirectPolicy } from '../direct/plan/policy.ts';
+import { directName, PUBLISHED, type DirectPolicy } from '../direct/plan/policy.ts';
 import { slimDirect, type DirectService } from '../direct/plan/service.ts';
 import { readFamilies, recallNodes } from '../reconcile/cluster-view.ts';
 import { NODES, SERVICES } from '../kube/paths.ts';
+import { INGRESS, othersLastWrite } from '../model/managers.ts';
 import { KUBE_VIP_HOST } from '../model/names.ts';
 import { slimNode, type Node } from '../model/node.ts';
 import type { Policy } from '../model/policy.ts';
 import { lookup, type StringMap } from '../model/string-map.ts';
 import type { Access } from './access.ts';
 import { readEvidence, type Evidence, type Reach } from './evidence.ts';
+import { surroundingsOf, type Surroundings } from './surroundings.ts';
 
 export interface ListedService extends AnnotatedService {
   /** The Node that kube-vip says announces it. */
@@ -24,8 +26,45 @@ export interface ListedService extends AnnotatedService {
   finalizers: readonly string[];
   /** kube-vip is told to announce it all the same. */
   needsNoEndpoints: boolean;
+  /** Such as "30080/TCP". */
+  nodePorts: readonly string[];
+  sourceRanges: readonly string[];
+  /** Of the Service that owns it. */
+  ownerUid: string | undefined;
+  /** The status has `ipMode: Proxy`. */
+  isProxied: boolean;
+  /** The field managers of the status's addresses and, if it is there, of direct's condition. */
+  statusWriter: string | undefined;
+  publisher: string | undefined;
   /** As that controller sees it. */
   direct: DirectService;
+}
+
+function publisherOf({ metadata, status }: V1Service): string | undefined {
+  if (!status?.conditions?.some(({ type }) => type === PUBLISHED)) return undefined;
+  return (
+    metadata?.managedFields?.find(({ fieldsV1 }) =>
+      JSON.stringify(fieldsV1 ?? {}).includes(`${PUBLISHED}\\"`),
+    )?.manager ?? ''
+  );
+}
+
+function reachOf({
+  metadata,
+  spec = {},
+  status,
+}: V1Service): Pick<ListedService, 'nodePorts' | 'sourceRanges' | 'ownerUid' | 'isProxied'> {
+  const annotated = lookup(metadata?.annotations, 'service.beta.kubernetes.io/load-balancer-source-ranges');
+  return {
+    nodePorts: (spec.ports ?? []).flatMap(({ nodePort, protocol = 'TCP' }) =>
+      nodePort ? `${nodePort}/${protocol}` : [],
+    ),
+    sourceRanges: spec.loadBalancerSourceRanges ?? annotated?.split(',') ?? [],
+    ownerUid: metadata?.ownerReferences?.find(
+      ({ kind, apiVersion }) => kind === 'Service' && apiVersion === 'v1',
+    )?.uid,
+    isProxied: status?.loadBalancer?.ingress?.some(({ ipMode }) => ipMode === 'Proxy') ?? false,
+  };
 }
 
 /** It keeps all its labels, for -l. */
@@ -38,6 +77,9 @@ export function slimListed(raw: V1Service, { policy, direct }: Settings): Listed
     hasHostname: status?.loadBalancer?.ingress?.some(({ hostname }) => hostname) ?? false,
     hasSelector: Object.keys(spec.selector ?? {}).length > 0,
     needsNoEndpoints: lookup(annotations, 'kube-vip.io/allow-reconcile-without-endpoints') === 'true',
+    ...reachOf(raw),
+    statusWriter: othersLastWrite(raw.metadata, [INGRESS])?.manager,
+    publisher: publisherOf(raw),
     direct: slimDirect(raw, direct.policy),
   });
 }
@@ -48,6 +90,8 @@ export interface Settings {
   policy: Policy;
   /** Unless they are from the ConfigMap, the pods may run with others. */
   configMap: Reading;
+  /** The Helm release, unless the install has none or a controller such as Flux owns it. */
+  release?: string | undefined;
   direct: { policy: DirectPolicy; deployment: Reading };
   /** The settings of `serve` that change what a healthy install looks like. */
   mode: { noSweep: boolean; noWebhook: boolean; tlsCertFile: string | undefined };
@@ -63,20 +107,31 @@ export interface Snapshot extends Settings {
   directNodes: NodeView | undefined;
   /** By name: all labels, and the annotations that look like ours. */
   nodeMetadata: ReadonlyMap<string, { labels?: StringMap; annotations?: StringMap }>;
-  evidence: Evidence;
+  evidence: Evidence & {
+    /** While ServiceLB runs, it writes the status of every LoadBalancer, whatever its class. */
+    underServiceLb: Pick<ReadonlySet<string>, 'has'>;
+  };
+  surroundings: Surroundings;
   /** These begin each suggested command. */
   kubectl: string;
   nodevip: string;
+  helm: string;
+}
+
+/** For a look at the cluster as it would be. */
+export interface Edits {
+  node?: (raw: V1Node) => V1Node;
+  service?: (raw: V1Service) => V1Service;
 }
 
 async function listServices(
   access: Access,
-  settings: Settings,
+  settings: Settings & Edits,
   { namespace, onService }: { namespace?: string; onService?: () => void },
 ): Promise<ListedService[] | undefined> {
   const slim = (raw: V1Service): ListedService => {
     onService?.();
-    return slimListed(raw, settings);
+    return slimListed(settings.service?.(raw) ?? raw, settings);
   };
   const listing = await access.attempt(
     `list services in ${namespace ?? 'all namespaces'}`,
@@ -87,10 +142,11 @@ async function listServices(
 
 async function readCluster(
   access: Access,
-  { policy }: Settings,
+  { policy, node: edit }: Settings & Edits,
 ): Promise<Pick<Snapshot, 'cluster' | 'directNodes' | 'nodeMetadata'>> {
   const nodeMetadata = new Map<string, { labels?: StringMap; annotations: StringMap }>();
-  const slim = (raw: V1Node): Node => {
+  const slim = (stored: V1Node): Node => {
+    const raw = edit?.(stored) ?? stored;
     const { name = '', labels, annotations = {} } = raw.metadata ?? {};
     const alike = lookalikes(annotations).map((key) => [key, annotations[key] ?? ''] as const);
     nodeMetadata.set(name, { labels, annotations: Object.fromEntries(alike) });
@@ -116,7 +172,7 @@ async function readCluster(
 /** A port can clash with any namespace, so all are read if that is allowed, and otherwise those of `reach`. */
 async function readServicesThenNodes(
   access: Access,
-  settings: Settings,
+  settings: Settings & Edits,
   { namespaces }: Reach,
 ): Promise<Pick<Snapshot, 'services' | 'hasAllServices' | 'cluster' | 'directNodes' | 'nodeMetadata'>> {
   const one = async (namespace: string): Promise<ListedService[]> =>
@@ -136,12 +192,28 @@ async function readServicesThenNodes(
   };
 }
 
-export async function takeSnapshot(access: Access, settings: Settings, reach: Reach): Promise<Snapshot> {
+export async function takeSnapshot(
+  access: Access,
+  settings: Settings,
+  reach: Reach,
+  edits: Edits = {},
+): Promise<Snapshot> {
   const { policy, direct } = settings;
   const sources = [policy.name, ...(direct.deployment === 'absent' ? [] : [directName(policy)])];
   const [objects, evidence] = await Promise.all([
-    readServicesThenNodes(access, settings, reach),
+    readServicesThenNodes(access, { ...settings, ...edits }, reach),
     readEvidence(access, sources, reach),
   ]);
-  return { ...settings, ...objects, evidence, kubectl: access.kubectl, nodevip: access.nodevip };
+  const surroundings = surroundingsOf({ ...evidence, nodes: objects.cluster?.nodes.nodes });
+  const underServiceLb = { has: () => surroundings.serviceLb.state === 'on' };
+  const { kubectl, nodevip, helm } = access;
+  return {
+    ...settings,
+    ...objects,
+    evidence: { ...evidence, underServiceLb },
+    surroundings,
+    kubectl,
+    nodevip,
+    helm,
+  };
 }

@@ -4,6 +4,7 @@ import { ADDRESS_REASONS, NODE_REASONS } from '../model/reasons/addresses.ts';
 import { groupBy, isProblem, type Finding } from './finding.ts';
 
 const HARM: readonly Reason[] = [
+  'LeftPublished',
   'InternalIPInStatus',
   'AnnouncedAsInternalIP',
   'UnsafeValue',

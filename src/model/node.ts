@@ -1,6 +1,7 @@
 import type { V1Node } from '@kubernetes/client-node';
 import { intendedAddress, parseAddress, splitAddresses, type Family } from './address.ts';
 import { DEDICATED, EXCLUDED, EXTERNAL_IPS, FLOATING_IPS, IP_MODE, SCALING_DOWN } from './names.ts';
+import { isInCloud, runsServiceLb } from './k3s.ts';
 import type { Policy } from './policy.ts';
 import type { NodeReason } from './reasons.ts';
 import { readReport, REPORT, type Report } from './report.ts';
@@ -39,6 +40,9 @@ export interface Node {
   isSilent: boolean;
   isReady: boolean;
   isCordoned: boolean;
+  /** Undefined unless it is a k3s server. */
+  runsServiceLb: boolean | undefined;
+  isInCloud: boolean;
   /** Times are in milliseconds since the epoch. */
   notReadySince: number | undefined;
   /** When it passes --not-ready-grace. */
@@ -145,6 +149,8 @@ export function slimNode(raw: V1Node, policy: Policy): Node {
     isSilent: all.length === 0,
     isReady,
     isCordoned: Boolean(raw.spec?.unschedulable),
+    runsServiceLb: runsServiceLb(raw),
+    isInCloud: isInCloud(raw),
     notReadySince,
     expiresAt: grace === undefined || notReadySince === undefined ? undefined : notReadySince + grace,
   };

@@ -5,6 +5,7 @@ import { NOTICES, OUTCOMES } from './reasons/annotation.ts';
 import { DIRECT_ADDRESS_REASONS, DIRECT_REASONS } from './reasons/direct.ts';
 import { MISTAKES } from './reasons/mistakes.ts';
 import { OBSERVATIONS } from './reasons/observations.ts';
+import { PROBE_CAUSES, PROBE_LIMITS } from './reasons/probe.ts';
 import { MISSES } from './reasons/uptake.ts';
 import { printable, shorten } from './text.ts';
 
@@ -24,6 +25,8 @@ const ALL = {
   ...MISSES,
   ...MISTAKES,
   ...OBSERVATIONS,
+  ...PROBE_CAUSES,
+  ...PROBE_LIMITS,
   ...CLASS_REASONS,
   ...TAILSCALE_REASONS,
   ...ALLOCATOR_REASONS,

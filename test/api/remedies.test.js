@@ -8,7 +8,7 @@ import { CHANGES_OTHERS } from '../../src/diagnose/nodes.ts';
 import { startCluster } from '../support/cluster.js';
 import { withDirect } from '../support/direct.js';
 import { leaderAmong } from '../support/replicas.js';
-import { announce, asPerson, paste, runServiceLb } from '../support/reports.js';
+import { abandon, announce, asPerson, outliveServiceLb, paste, runServiceLb } from '../support/reports.js';
 
 const [A, B, EXTRA, LAN] = ['203.0.113.1', '203.0.113.2', '198.51.100.7', '192.168.1.4'];
 const BOTH = `${A},${B}`;
@@ -236,6 +236,12 @@ const CASES = [
         status: { lastScheduleTime: '2020-01-01T00:00:00Z' },
       }),
     shows: /^1 Service: .* 0 failed$/m,
+  },
+  { reasons: ['ServiceLBLeftOver'], setUp: (t) => outliveServiceLb(t, cluster, 'a') },
+  {
+    reasons: ['LeftPublished'],
+    setUp: (t) => abandon(t, cluster, 'web'),
+    check: async (t) => t.strictSame((await cluster.service('web')).status.loadBalancer, {}),
   },
   { reasons: ['ReplicasNotReady'], setUp: () => setReady(1), shows: /^Name: +nodevip\n[^]*Events:/ },
   { reasons: ['WebhookStopped', 'ReplicasNotReady', 'NoLeader'], setUp: scaleToZero, follow: runIfScaled },

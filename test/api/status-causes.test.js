@@ -6,7 +6,7 @@ import { formatReport } from '../../src/model/report.ts';
 import { startCluster } from '../support/cluster.js';
 import { denyUpdates } from '../support/deny.js';
 import { leaderAmong } from '../support/replicas.js';
-import { announce, asPerson, runServiceLb, unwrapped } from '../support/reports.js';
+import { announce, asPerson, setK3sArgs, unwrapped } from '../support/reports.js';
 
 const [A, B, C, LAN] = ['203.0.113.1', '203.0.113.2', '203.0.113.3', '192.168.1.4'];
 const BOTH = `${A},${B}`;
@@ -85,22 +85,14 @@ await t.test('a Service that passes no webhook is held to the same spelling', as
 });
 
 await t.test('a Service that is not announced has its likely cause first', async (t) => {
-  await Promise.all([
-    runServiceLb(t, cluster, 'k3s'),
-    addEndpoint(t, 'ready', true),
-    addEndpoint(t, 'unready', false),
-  ]);
-  for (const name of ['k3s', 'ready', 'unready']) await cluster.create(name);
+  await Promise.all([addEndpoint(t, 'ready', true), addEndpoint(t, 'unready', false)]);
+  for (const name of ['ready', 'unready']) await cluster.create(name);
   await cluster.create('ignored', annotated({ 'kube-vip.io/ignore': 'true' }));
   await announced('scaled', { spec: { selector: { app: 'none' } } });
   t.match(await findings(), [
     { reason: 'IgnoredByKubeVip' },
+    { object: /scaled$/, reason: 'NoEndpoints', severity: 'problem' },
     { object: /ignored$/, message: /^probably because it has kube-vip.io\/ignore/ },
-    {
-      object: /k3s$/,
-      message: /^probably because k3s's ServiceLB is still on/,
-      remedy: /--disable=servicelb/,
-    },
     {
       object: /\/ready$/,
       reason: 'NotAnnounced',
@@ -108,8 +100,14 @@ await t.test('a Service that is not announced has its likely cause first', async
       remedy: /kube-vip runs/,
     },
     { object: /unready$/, message: /^probably because it has no ready endpoint/ },
-    { object: /scaled$/, reason: 'NoEndpoints', severity: 'note' },
   ]);
+  await setK3sArgs(cluster, 'a', '--disable', 'traefik');
+  const withK3s = await findings();
+  t.match(withK3s[0], { reason: 'ServiceLBOn', message: 'runs on a' }, 'though it has no DaemonSet');
+  t.match(
+    withK3s.find(({ object }) => object.endsWith('/ready')),
+    { message: /^probably because k3s's ServiceLB is still on/, remedy: /--disable=servicelb/ },
+  );
 });
 
 await t.test(
@@ -143,7 +141,10 @@ await t.test('a Node that is not Ready is a problem, and the table shows that an
   });
   const { code, stdout } = await admin.text(['status']);
   t.equal(code, 1);
-  t.match(unwrapped(stdout), `a Ready,SchedulingDisabled Listed ${A} b NotReady Listed ${B}`);
+  t.match(
+    unwrapped(stdout),
+    `a Ready,SchedulingDisabled Listed BehindNAT ${A} b NotReady Listed BehindNAT ${B}`,
+  );
   t.match(unwrapped(stdout), 'Node b: it was last Ready 6d ago');
 });
 
@@ -177,7 +178,7 @@ await t.test('one Node for one Service, and one with only its own addresses, are
   );
   t.match(await admin.text(['status']), {
     code: 0,
-    stdout: /home +Ready +Dedicated[^]*Managed +203.0.113.3\n\nNo problem found/,
+    stdout: /home +Ready +Dedicated[^]*Managed +\d+ +203.0.113.3\n\nNo problem found/,
   });
 });
 

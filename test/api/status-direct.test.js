@@ -6,7 +6,7 @@ import { loadBalancer } from '../../dev/objects.js';
 import { formatReport, REPORT } from '../../src/model/report.ts';
 import { startCluster } from '../support/cluster.js';
 import { directPatch, withDirect } from '../support/direct.js';
-import { announce, asPerson, personWith, runServiceLb, unwrapped } from '../support/reports.js';
+import { announce, asPerson, personWith, runServiceLb, setK3sArgs, unwrapped } from '../support/reports.js';
 
 const [A, B, LAN, EXTRA] = ['203.0.113.1', '203.0.113.2', '192.168.1.4', '198.51.100.7'];
 const cluster = await startCluster(t, {
@@ -45,8 +45,10 @@ await t.test("healthy: no note, and each address's source under the controller's
   t.equal(
     unwrapped(stdout).trim(),
     `Install ${NAMESPACE}/nodevip Passed: agent, direct replicas, direct leader ` +
-      `NODE STATUS STATE EXTERNAL-IP a Ready Listed ${A} b Ready Listed ${B} ` +
-      `NAMESPACE SERVICE STATE ADDRESSES default web Published ${ALL.join()} No problem found.`,
+      'Found: ServiceLB was not found; kube-vip was not found; the proxy uses no IPVS ' +
+      `NODE STATUS STATE NETWORK EXTERNAL-IP a Ready Listed OnInterface ${A} b Ready Listed OnInterface ${B} ` +
+      `NAMESPACE SERVICE STATE PUBLIC ADDRESSES default web Published 80 ${ALL.join()} ` +
+      'No problem found in the cluster. Routers and firewalls were not seen. To try them, run: nodevip probe',
   );
   t.has(await explained(['web']), {
     reason: 'Published',
@@ -134,13 +136,21 @@ await t.test('with the controller stopped, the cause comes before the stale stat
   ]);
   await announce(cluster, 'k3s', LAN);
   t.match(await findings(), [
+    { reason: 'ServiceLBOn' },
     { reason: 'NoLeader', object: /nodevip-direct$/ },
     { reason: 'StatusStale', message: /^probably because k3s's ServiceLB/ },
+    { reason: 'StatusStale', object: /web$/, message: /^probably because k3s's ServiceLB/ },
+  ]);
+  await setK3sArgs(cluster, 'a', '--disable', 'servicelb', '--disable-cloud-controller');
+  t.match(await findings(), [
+    { reason: 'ServiceLBLeftOver' },
+    { reason: 'NoLeader' },
+    { reason: 'StatusStale', message: /^status.loadBalancer lacks/ },
     { reason: 'StatusStale', message: `status.loadBalancer lacks ${ALL.join()}` },
   ]);
   await api.delete(`/apis/apps/v1/namespaces/${NAMESPACE}/deployments/nodevip-direct`);
   t.strictSame(
     (await findings()).map(({ reason }) => reason),
-    ['ControllerNotInstalled', 'ControllerNotInstalled'],
+    ['ServiceLBLeftOver', 'ControllerNotInstalled', 'ControllerNotInstalled'],
   );
 });

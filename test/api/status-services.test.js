@@ -44,11 +44,11 @@ await t.test('tables in the style of kubectl', async (t) => {
   t.equal(code, 0);
   t.match(
     stdout,
-    'NODE   STATUS   STATE    EXTERNAL-IP\na      Ready    Listed   203.0.113.1\nb      Ready    Listed   203.0.113.2\n',
+    'NODE   STATUS   STATE    NETWORK    EXTERNAL-IP\na      Ready    Listed   Floating   203.0.113.1\nb      Ready    Listed   Floating   203.0.113.2\n',
   );
   t.match(
     stdout,
-    'NAMESPACE   SERVICE   STATE     ADDRESSES\ndefault     web       Managed   203.0.113.1,203.0.113.2\n',
+    /NAMESPACE +SERVICE +STATE +PUBLIC +ADDRESSES\ndefault +web +Managed +\d+ +203.0.113.1,203.0.113.2\n/,
   );
 });
 
@@ -173,7 +173,7 @@ await t.test('the optional controllers', async (t) => {
   const { code, stdout } = await admin.text(['status', '-o', 'wide']);
   t.equal(code, 0);
   t.match(stdout, /tailscale replicas +ok +2 of 2 ready\ntailscale leader +ok +pod-1\n/);
-  t.match(stdout, /vpn +tailscale +100.64.0.1/);
+  t.match(stdout, /vpn +tailscale +no +100.64.0.1/);
   t.notMatch(stdout, 'allocator', 'one that is off has no row');
 });
 

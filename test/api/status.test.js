@@ -78,7 +78,7 @@ await t.test('a healthy install', async (t) => {
     'agent',
   ];
   t.strictSame(states(report), Object.fromEntries(names.map((name) => [name, 'ok'])));
-  t.match(await admin.text(['status']), { code: 0, stdout: /\nNo problem found\.\n$/ });
+  t.match(await admin.text(['status']), { code: 0, stdout: /\nNo problem found in the cluster\.\n$/ });
   t.equal((await api.get('/api/v1/services')).items.length, 2, 'the dry run stored nothing');
 
   await t.test('with read-only rights', async (t) => {

@@ -2,7 +2,8 @@
 import { delimiter, dirname } from 'node:path';
 import { EXECUTABLE, nodevip } from '../../dev/install.js';
 import { servicePath } from '../../dev/objects.js';
-import { mustRun } from '../../dev/processes.js';
+import { mustRun, until } from '../../dev/processes.js';
+import { withDirect } from './direct.js';
 
 /** `kubeconfig` is the administrator's unless one is given. `json` runs the same with `-o json`. */
 export function asPerson(cluster, kubeconfig = cluster.kubeconfig) {
@@ -68,5 +69,32 @@ export async function runServiceLb(t, { api }, name) {
     metadata: { name: `svclb-${name}`, labels },
     spec: { selector: { matchLabels: labels }, template },
   });
-  t.teardown(() => api.delete(`${path}/svclb-${name}`));
+  t.teardown(() => api.send('DELETE', `${path}/svclb-${name}`));
+}
+
+/** Makes the Node a k3s server with these arguments. */
+export const setK3sArgs = ({ api }, name, ...args) =>
+  api.patch(`/api/v1/nodes/${name}`, {
+    metadata: { annotations: { 'k3s.io/node-args': JSON.stringify(['server', ...args]) } },
+  });
+
+/** Has `direct` publish a Service, and takes its Deployment away for the rest of the test. */
+export async function abandon(t, cluster, name) {
+  const deployments = '/apis/apps/v1/namespaces/nodevip-system/deployments';
+  const direct = withDirect(cluster);
+  const controller = await direct.start(t);
+  await direct.create(name, [80]);
+  await until('addresses', async () => (await cluster.service(name)).status.loadBalancer.ingress);
+  await controller.stop();
+  const { metadata, spec } = await cluster.api.get(`${deployments}/nodevip-direct`);
+  await cluster.api.delete(`${deployments}/nodevip-direct`);
+  t.teardown(() =>
+    cluster.api.post(deployments, { metadata: { name: metadata.name, labels: metadata.labels }, spec }),
+  );
+}
+
+/** A DaemonSet that is still there after ServiceLB was turned off on this server. */
+export async function outliveServiceLb(t, cluster, server) {
+  await runServiceLb(t, cluster, 'web');
+  await setK3sArgs(cluster, server, '--disable', 'servicelb', '--disable-cloud-controller');
 }

@@ -15,6 +15,7 @@ import { POLICY } from '../../src/cli/settings/tables.ts';
 import { surveyNodes } from '../../src/diagnose/nodes.ts';
 import { surveyServices } from '../../src/diagnose/status/services.ts';
 import { checkCronJob } from '../../src/diagnose/status/workloads.ts';
+import { surroundingsOf } from '../../src/diagnose/surroundings.ts';
 import { WITH_COMMANDS } from '../../src/diagnose/finding.ts';
 import { REASONS } from '../../src/model/reasons.ts';
 import { slimNode } from '../../src/model/node.ts';
@@ -60,7 +61,9 @@ function statusOf(snapshot) {
     healthy: true,
     notices: [],
     checks: [],
-    nodes: nodes.rows,
+    surroundings: surroundingsOf({ nodes: [], daemons: [], liveLeases: new Map() }),
+    probe: 'nodevip probe',
+    nodes: nodes.rows.map((row) => ({ ...row, network: 'OnInterface' })),
     services: services.rows,
     findings,
   };
@@ -110,7 +113,7 @@ t.test('3,000 Services on one port give a finding each, not one for each pair', 
   const report = statusOf(snapshotOf([node('a', { external: ['203.0.113.1'] })], services));
   const amount = (wanted) => report.findings.filter(({ reason }) => reason === wanted).length;
   t.equal(amount('PortConflict'), 3000);
-  assertReadable(t, statusText(report, terminal), 90);
+  assertReadable(t, statusText(report, terminal), 3000 + 90);
 });
 
 t.test('a held value with nothing usable in it is not passed off as left out', async (t) => {
@@ -205,8 +208,8 @@ t.test('the JSON reads back the same, and is plain ASCII', async (t) => {
   t.match(text, /^[\n -~]+$/);
 });
 
-t.test('a healthy cluster of any size fits on a screen, and wide leaves nothing out', async (t) => {
-  const addressOf = (n) => `203.0.113.${n + 1}`;
+t.test('a healthy private cluster of any size fits on a screen, and wide leaves nothing out', async (t) => {
+  const addressOf = (n) => `192.168.113.${n + 1}`;
   const nodes = times(40, (n) => node(`n${n}`, { external: [addressOf(n)] }));
   const value = times(40, addressOf).join(',');
   const status = { loadBalancer: { ingress: times(40, (n) => ({ ip: addressOf(n) })) } };
@@ -230,6 +233,21 @@ t.test('a healthy cluster of any size fits on a screen, and wide leaves nothing 
   t.strictSame(report.findings, []);
   assertReadable(t, statusText(report, terminal), 24);
   t.equal(statusText(report, new Terminal({}, true)).split(value).length - 1, 60);
+});
+
+t.test('no public Service, address or port is left out', async (t) => {
+  const addresses = times(12, (n) => `203.0.113.${n + 1}`);
+  const ports = times(6, (n) => ({ name: `p${n}`, port: 81 + n }));
+  const annotations = { [VALUE]: ['10.0.0.1', ...addresses].join() };
+  const services = times(40, (n) =>
+    loadBalancer(`web-${n}`, { metadata: { annotations }, spec: n === 39 ? { ports } : {} }),
+  );
+  const text = statusText(statusOf(snapshotOf([], services)), terminal);
+  t.equal(text.match(/^default +web-\d+ /gm).length, 40);
+  t.match(text.replaceAll(/\s+/g, ' '), `${addresses.join(', ')} + 1 private`);
+  t.equal(text.match(/as default\/web-0/g).length, 39, 'a long list is spelt out once');
+  t.match(text.replaceAll(/\s+/g, ' '), ports.map(({ port }) => `${port}/TCP`).join(', '));
+  assertReadable(t, text, 200);
 });
 
 t.test('a remedy that says to run a command comes with that command', async (t) => {

@@ -12,6 +12,10 @@ export const COMMANDS: Record<string, { summary: string; load: () => Promise<{ c
     summary: 'Show why a Service has its addresses, or none',
     load: () => import('./explain.ts'),
   },
+  probe: {
+    summary: 'Try whether traffic arrives at the published addresses',
+    load: () => import('./probe.ts'),
+  },
   certs: {
     summary: 'Write a CA and a serving certificate to files',
     load: () => import('./certs.ts'),

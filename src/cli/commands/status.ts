@@ -2,6 +2,7 @@ import { Access } from '../../diagnose/access.ts';
 import { takeSnapshot } from '../../diagnose/snapshot.ts';
 import { gatherStatus, type StatusReport } from '../../diagnose/status/report.ts';
 import { KubeClient } from '../../kube/client.ts';
+import { chartPath } from '../chart.ts';
 import type { Command } from '../command.ts';
 import { print, separatorFor, serviceName } from '../output/print.ts';
 import { statusText } from '../output/status-report.ts';
@@ -30,6 +31,10 @@ const SETTINGS = {
     short: '-w',
     help: 'Keep looking, and print the report again when it changes',
   },
+  floating: {
+    kind: kinds.toggle,
+    help: 'The public addresses are floating ones, so advise kube-vip. A host cannot tell those from NAT',
+  },
   ...OUTPUT,
   ...POLICY,
   ...DIRECT_TRIAL,
@@ -38,7 +43,7 @@ const SETTINGS = {
 
 export const command: Command = {
   description:
-    "Shows the health of the install, the Nodes and the Services, with a remedy for each finding. It proves that the webhook answers with a dry-run create, and stores nothing. With fewer rights it reports what it can. Settings come from the install's ConfigMap, below flags and variables. Exits 1 if something needs attention.",
+    "Shows the health of the install, the Nodes and the Services, with a remedy for each finding. After an install, it prints the commands that suit the cluster, and what they would change. It proves that the webhook answers with a dry-run create, stores nothing, and sends no traffic: for that, see probe. With fewer rights it reports what it can. Settings come from the install's ConfigMap, below flags and variables. Exits 1 if something needs attention.",
   settings: SETTINGS,
   examples: [
     ['Is it working?', 'nodevip status'],
@@ -62,7 +67,12 @@ export const command: Command = {
         namespaces: [home],
         isOnlyThere: namespace !== undefined,
       });
-      return gatherStatus(access, snapshot, { namespace, selector });
+      return gatherStatus(access, snapshot, {
+        namespace,
+        selector,
+        isFloating: flags.floating,
+        chart: chartPath(),
+      });
     }
     function show(report: StatusReport, isFirst = true): void {
       if (!isFirst) process.stdout.write(separatorFor(output));

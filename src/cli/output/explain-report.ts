@@ -21,6 +21,15 @@ const OPERATIONS = { create: ' (would be created)', update: ' (would be updated)
 const field = (label: string, text: string, terminal: Terminal): string[] =>
   terminal.wrap(`${label}:`.padEnd(LABEL_WIDTH), text);
 
+function exposureText({ ports, public: addresses, publicByNat, publicNodePorts }: Explanation): string {
+  const ways = [
+    addresses.length > 0 && `${ports.join(', ')} on ${addresses.join(', ')}`,
+    publicByNat.length > 0 && `${ports.join(', ')} on ${publicByNat.join(', ')}, if the router forwards it`,
+    publicNodePorts.length > 0 && `NodePort ${publicNodePorts.join(', ')} on every public Node`,
+  ];
+  return ways.filter(Boolean).join('; ') || 'no';
+}
+
 function summaryLines(explanation: Explanation, terminal: Terminal): string[] {
   const { operation, reason, controller, stored, wanted, announced } = explanation;
   const list = (label: string, value: string | null): string[] =>
@@ -35,6 +44,7 @@ function summaryLines(explanation: Explanation, terminal: Terminal): string[] {
     ...(operation === 'create' || controller ? [] : list('Stored', stored)),
     ...(isWantedKnown ? list('Wanted', wanted) : field('Wanted', '<unknown>', terminal)),
     ...(operation ? [] : list(controller ? 'Published' : 'Announced', announced.join(','))),
+    ...field('Public', exposureText(explanation), terminal),
   ];
 }
 

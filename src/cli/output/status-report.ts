@@ -1,14 +1,18 @@
-import { isProblem } from '../../diagnose/finding.ts';
+import { addressesOf, isExposed } from '../../diagnose/exposure.ts';
+import { isProblem, type Finding } from '../../diagnose/finding.ts';
 import type { NodeRow } from '../../diagnose/nodes.ts';
 import type { StatusReport } from '../../diagnose/status/report.ts';
 import type { ServiceRow } from '../../diagnose/status/services.ts';
-import { count, splitList } from '../../model/text.ts';
+import { keyOf } from '../../model/names.ts';
+import type { Reason } from '../../model/reasons.ts';
+import { count, printable } from '../../model/text.ts';
 import { findingBlocks, noticeLines } from './advice.ts';
+import { nextSections } from './next-steps.ts';
 import { joinSections, type Cell, type Terminal } from './terminal.ts';
 
 const MAX_ROWS = 30;
 /** Those of a healthy report that are no row of a table, and the prompt. */
-const OTHER_LINES = 14;
+const OTHER_LINES = 18;
 const STYLES = { ok: 'green', problem: 'red', unknown: 'yellow', off: undefined } as const;
 
 /** All of them if they fit. Otherwise those that need a look, which have rank 0, and as many more as leave it one screen. */
@@ -61,9 +65,9 @@ function nodeLines(nodes: StatusReport['nodes'], terminal: Terminal): string[] {
     externalIps.map((address, index) => (terminal.isWide ? `${address}(${origins[index]})` : address));
   const [rows, rest] = pickRows(nodes, rank, terminal);
   const table = terminal.table(
-    ['NODE', 'STATUS', 'STATE', 'EXTERNAL-IP'],
+    ['NODE', 'STATUS', 'STATE', 'NETWORK', 'EXTERNAL-IP'],
     rows,
-    (node) => [node.name, nodeStatus(node), state(node)],
+    (node) => [node.name, nodeStatus(node), state(node), node.network],
     (node, room) => terminal.addresses(withOrigins(node), room),
   );
   return [...table, ...rest];
@@ -76,41 +80,97 @@ function serviceState({ reason, problems: [problem], controller }: ServiceRow): 
   return { text, style: text === 'Managed' || text === 'Published' ? 'green' : undefined };
 }
 
+/** One Service with a hundred ports must not widen every row, so past a few the last column names them. */
+const hasFewPorts = ({ ports }: ServiceRow): boolean => ports.length <= 3;
+
+function publicPorts(row: ServiceRow): string {
+  // One with no address may have a hostname, of which we know nothing.
+  if (!isExposed(row)) return addressesOf(row).length > 0 ? 'no' : '-';
+  if (row.public.length === 0) return row.publicByNat.length > 0 ? 'by NAT' : 'by NodePort';
+  return hasFewPorts(row) ? row.ports.join(',').replaceAll('/TCP', '') : count(row.ports.length, 'port');
+}
+
+/** Every public address, in full. A long list that an earlier row has spelt out is given by that row's name. */
+function addressWriter(terminal: Terminal): (row: ServiceRow, room: number) => string {
+  const spelt = new Map<string, ServiceRow>();
+  return (row, room) => {
+    const all = addressesOf(row);
+    if (terminal.isWide || row.public.length === 0 || all.join().length <= room)
+      return terminal.addresses(all, room);
+    const list = row.public.join(', ');
+    const first = spelt.get(list) ?? row;
+    spelt.set(list, first);
+    const others = all.length - row.public.length;
+    const shown = first === row || row.public.length <= 2 ? list : `as ${keyOf(first)}`;
+    return shown + (others > 0 ? ` + ${others} private` : '');
+  };
+}
+
 function serviceLines(services: readonly ServiceRow[], terminal: Terminal): string[] {
   if (services.length === 0) return ['No LoadBalancer Service was found.'];
   const rank = ({ problems, reason }: ServiceRow): number =>
     problems.length > 0 ? 0 : ({ Paused: 1, Managed: 2, Published: 2 }[reason as string] ?? 3);
-  const [rows, rest] = pickRows(services, rank, terminal);
+  const [others, rest] = pickRows(
+    services.filter((row) => !isExposed(row)),
+    rank,
+    terminal,
+  );
+  const [shown, addresses] = [new Set(others), addressWriter(terminal)];
   const table = terminal.table(
-    ['NAMESPACE', 'SERVICE', 'STATE', 'ADDRESSES'],
-    rows,
-    (service) => [service.namespace, service.name, serviceState(service)],
-    ({ stored, announced }, room) => terminal.addresses(stored ? splitList(stored) : announced, room),
+    ['NAMESPACE', 'SERVICE', 'STATE', 'PUBLIC', 'ADDRESSES'],
+    services.filter((row) => isExposed(row) || shown.has(row)),
+    (row) => [row.namespace, row.name, serviceState(row), publicPorts(row)],
+    (row, room) =>
+      addresses(row, room) +
+      (row.public.length === 0 || hasFewPorts(row) ? '' : ` on ${row.ports.join(', ')}`),
   );
   return [...table, ...rest];
 }
 
-function verdict({ healthy, findings, checks, notices }: StatusReport, terminal: Terminal): string {
-  const problems = findings.filter(isProblem);
+function surroundingLines(
+  { serviceLb, kubeVip, proxy }: StatusReport['surroundings'],
+  terminal: Terminal,
+): string[] {
+  const parts = Object.entries({ ServiceLB: serviceLb, 'kube-vip': kubeVip, 'the proxy': proxy })
+    .filter(([, { state }]) => state !== 'unknown')
+    .map(([name, { detail }]) => `${name} ${detail}`);
+  return parts.length > 0 ? terminal.wrap('Found:  ', parts.join('; ')) : [];
+}
+
+function verdict(report: StatusReport, problems: readonly Finding[], terminal: Terminal): string[] {
+  const { healthy, checks, notices, next, probe } = report;
   const [first] = problems;
-  if (first)
-    return terminal.paint(
-      'red',
-      `${count(problems.length, 'problem')} found.${problems.length > 1 ? ` Start with ${first.reason}.` : ''}`,
-    );
-  if (!healthy) return terminal.paint('red', 'Nothing could be checked.');
+  if (first) {
+    const start = problems.length > 1 || next ? ` Start with ${first.reason}.` : '';
+    return [terminal.paint('red', `${count(problems.length, 'problem')} found.${start}`)];
+  }
+  if (next) return [terminal.paint('yellow', 'nodevip serves no Service yet, and has changed none.')];
+  if (!healthy) return [terminal.paint('red', 'Nothing could be checked.')];
   const isPartial = notices.length > 0 || checks.some(({ state }) => state === 'unknown');
-  return terminal.paint('green', `No problem found${isPartial ? ' in what could be checked' : ''}.`);
+  return [
+    terminal.paint('green', `No problem found in ${isPartial ? 'what could be checked' : 'the cluster'}.`),
+    ...(probe ? [`Routers and firewalls were not seen. To try them, run: ${printable(probe)}`] : []),
+  ];
 }
 
 export function statusText(report: StatusReport, terminal: Terminal): string {
-  const { install, checks, nodes, services, findings, notices } = report;
+  const { install, checks, surroundings, nodes, services, next, notices } = report;
+  const isLeft = (reason: Reason): boolean => !next?.ends.includes(reason);
+  const findings = report.findings.filter(({ reason }) => isLeft(reason));
   return joinSections([
-    [terminal.paint('bold', `Install ${install}`), ...checkLines(checks, terminal)],
+    [
+      terminal.paint('bold', `Install ${install}`),
+      ...checkLines(checks, terminal),
+      ...surroundingLines(surroundings, terminal),
+    ],
     nodeLines(nodes, terminal),
-    serviceLines(services, terminal),
+    serviceLines(
+      services.map((row) => ({ ...row, problems: row.problems.filter(isLeft) })),
+      terminal,
+    ),
     ...findingBlocks(findings, ({ object, message }) => `${object}: ${message}`, terminal),
     noticeLines(notices, terminal),
-    [verdict(report, terminal)],
+    ...(next ? nextSections(next, terminal) : []),
+    verdict(report, findings.filter(isProblem), terminal),
   ]);
 }

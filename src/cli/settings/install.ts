@@ -58,6 +58,9 @@ export async function readInstallSettings(
     policy: { ...rules, name: install.name, systemNamespace: install.namespace },
     mode: readSettings(MODE, { flags: {}, env: {}, configMap: found?.data }),
     configMap: outcomeOf(found),
+    release: found?.metadata?.labels?.['helm.toolkit.fluxcd.io/name']
+      ? undefined
+      : found?.metadata?.annotations?.['meta.helm.sh/release-name'],
   };
 }
 

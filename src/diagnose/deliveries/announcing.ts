@@ -26,10 +26,10 @@ function lacksEndpoints(service: ListedService, { evidence: { withEndpoints } }:
   return withEndpoints !== undefined && !withEndpoints.has(keyOf(service));
 }
 
-/** A note, since a workload may be scaled to zero on purpose. Without a selector, someone else writes the endpoints. */
+/** Without a selector, someone else writes the endpoints. */
 export function endpointFindings(service: ListedService, snapshot: Snapshot): Finding[] {
   if (!service.hasSelector || !lacksEndpoints(service, snapshot)) return [];
-  return [note('NoEndpoints', objectOf(service), 'no ready pod matches its selector')];
+  return [problem('NoEndpoints', objectOf(service), 'no ready pod matches its selector')];
 }
 
 interface Cause {

@@ -3,13 +3,18 @@ import { installOf } from '../../model/policy.ts';
 import { matches, type Selector } from '../../model/selector.ts';
 import type { Access } from '../access.ts';
 import { isProblem, type Finding } from '../finding.ts';
+import { networkOf, placesOf, type Network } from '../networks.ts';
 import { surveyNodes, type NodeRow } from '../nodes.ts';
 import { CRON_JOBS } from '../resources.ts';
+import { findNext, type Next } from '../setup/next.ts';
+import type { Situation } from '../setup/steps.ts';
 import type { ListedService, Snapshot } from '../snapshot.ts';
+import type { Surroundings } from '../surroundings.ts';
 import { withSweep } from '../sweep-advice.ts';
 import { byUrgency } from '../urgency.ts';
 import { checkAgent } from './agent.ts';
 import { off, readWorkload, type Check } from './check.ts';
+import { abandonedFindings, serviceLbFindings } from './leftovers.ts';
 import { checkController, readControllers } from './optional-controllers.ts';
 import { surveyServices, type ServiceRow } from './services.ts';
 import { checkVersion } from './version.ts';
@@ -23,9 +28,30 @@ export interface StatusReport {
   notices: readonly string[];
   checks: readonly Omit<Check, 'findings'>[];
   /** Null without the right to list them. */
-  nodes: readonly NodeRow[] | null;
+  nodes: readonly (NodeRow & { network: Network })[] | null;
   services: readonly ServiceRow[];
   findings: readonly Finding[];
+  surroundings: Surroundings;
+  /** Null once the install serves anything. */
+  next: Next | null;
+  /** The command that tries what the cluster cannot show. Null if no Service of ours has an address. */
+  probe: string | null;
+}
+
+export interface StatusQuestion extends Pick<Situation, 'isFloating' | 'chart'> {
+  /** These narrow the Services that are reported. */
+  namespace: string | undefined;
+  selector: Selector;
+}
+
+function situationOf(snapshot: Snapshot, { isFloating, chart }: StatusQuestion): Situation {
+  const { cluster, surroundings, services } = snapshot;
+  const [nodes, family] = [cluster?.nodes.nodes ?? [], cluster?.families[0] ?? 'IPv4'];
+  const expectsFloating =
+    isFloating || surroundings.kubeVip.state === 'on' || services.some(({ records }) => records.length > 0);
+  const question = { places: placesOf(nodes), family, expectsFloating };
+  const networks = new Map(nodes.map((node) => [node, networkOf(node, question)]));
+  return { snapshot, networks, family, isFloating, chart };
 }
 
 async function checkInstall(
@@ -52,12 +78,12 @@ async function checkInstall(
   ];
 }
 
-/** `namespace` and `selector` narrow the Services that are reported. */
 export async function gatherStatus(
   access: Access,
   snapshot: Snapshot,
-  { namespace, selector }: { namespace: string | undefined; selector: Selector },
+  question: StatusQuestion,
 ): Promise<StatusReport> {
+  const { namespace, selector } = question;
   const isAsked = (service: ListedService): boolean =>
     (!namespace || service.namespace === namespace) && matches(selector, service.labels);
   const [install, agent, controllers] = await Promise.all([
@@ -71,7 +97,17 @@ export async function gatherStatus(
     ...controllers.flatMap((controller) => checkController(controller, snapshot.kubectl)),
   ];
   const [nodes, services] = [surveyNodes(snapshot), surveyServices(snapshot, controllers, isAsked)];
-  const findings = byUrgency([...checks, nodes, services].flatMap((part) => part.findings));
+  const findings = byUrgency([
+    ...abandonedFindings({ ...snapshot, services: snapshot.services.filter(isAsked) }),
+    ...serviceLbFindings(snapshot),
+    ...[...checks, nodes, services].flatMap((part) => part.findings),
+  ]);
+  const situation = situationOf(snapshot, question);
+  const networks = new Map(Array.from(situation.networks, ([{ name }, network]) => [name, network]));
+  const hasController = controllers.some(({ workload }) => workload.deployment);
+  const isPublished = services.rows.some(
+    ({ controller, stored, announced }) => stored || (controller && announced.length > 0),
+  );
   // A script must not take a report of nothing for a clean one.
   const isBlind =
     !nodes.rows && services.rows.length === 0 && checks.every(({ state }) => state === 'unknown');
@@ -80,8 +116,11 @@ export async function gatherStatus(
     healthy: !isBlind && !findings.some(isProblem),
     notices: access.notices,
     checks: checks.map(({ name, state, detail }) => ({ name, state, detail })),
-    nodes: nodes.rows,
+    nodes: nodes.rows && nodes.rows.map((row) => ({ ...row, network: networks.get(row.name) ?? 'Unknown' })),
     services: services.rows,
     findings,
+    surroundings: snapshot.surroundings,
+    next: hasController ? null : await findNext(access, situation),
+    probe: isPublished ? `${snapshot.nodevip} probe` : null,
   };
 }

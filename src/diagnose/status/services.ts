@@ -3,16 +3,18 @@ import type { Reason } from '../../model/reasons.ts';
 import { ADDRESS_REASONS } from '../../model/reasons/addresses.ts';
 import { assess } from '../assess.ts';
 import { isOfInterest, isOptedIn, storedAs, type Assessment } from '../assessment.ts';
+import { exposureReader, type Exposure } from '../exposure.ts';
 import { groupBy, isProblem, type Finding } from '../finding.ts';
 import type { ListedService, Snapshot } from '../snapshot.ts';
 import { byUrgency } from '../urgency.ts';
+import { natCheck } from './behind-nat.ts';
 import { claimFindings, type OptionalController } from './optional-controllers.ts';
 
 /** An item of `status -o json`. */
 export type ServiceRow = Assessment['summary'] & {
   /** The reasons of its findings that are problems, the most urgent first. */
   problems: Reason[];
-};
+} & Exposure;
 
 const OUT_OF_SCOPE: readonly Reason[] = [
   'NamespaceNotWatched',
@@ -59,6 +61,8 @@ export function surveyServices(
     (service) => isOfInterest(service, policy) || service.externalIps.length > 0,
   );
   const assessments = assess(subjects.map(storedAs), snapshot);
+  const [natFindings, exposureOf] = [natCheck(snapshot), exposureReader(snapshot)];
+
   const reported = assessments
     .filter(({ service }) => isAsked(service))
     .flatMap((assessment) => {
@@ -67,10 +71,13 @@ export function surveyServices(
       const findings = byUrgency([
         ...worthSaying(assessment, snapshot),
         ...(controller ? claimFindings(assessment, controller, kubectl) : []),
+        ...(summary.controller === 'direct' && snapshot.direct.deployment !== 'absent'
+          ? natFindings(service)
+          : []),
       ]);
       const problems = [...new Set(findings.filter(isProblem).map(({ reason }) => reason))];
       return problems.length > 0 || isOfInterest(service, policy)
-        ? { row: { ...summary, problems }, findings }
+        ? { row: { ...summary, ...exposureOf(assessment), problems }, findings }
         : [];
     });
   // Several Services can point at the same Node.

@@ -13,6 +13,25 @@ export const OBSERVATIONS = {
       "The Service is being deleted, and waits for a load balancer that has been turned off, such as k3s's ServiceLB.",
     remedy: 'Remove that finalizer.',
   },
+  ServiceLBOn: {
+    meaning: "k3s's ServiceLB runs, and overwrites the status of every LoadBalancer, even one with a class.",
+    remedy:
+      'On every k3s server, add servicelb to disable: in /etc/rancher/k3s/config.yaml, and restart k3s.',
+  },
+  ServiceLBLeftOver: {
+    meaning:
+      'ServiceLB is off, but its pods still take ports on the nodes. With --disable-cloud-controller, k3s never deletes them.',
+    remedy: 'Delete its DaemonSets.',
+  },
+  LeftPublished: {
+    meaning:
+      'direct is gone, but its addresses are still in the status, so kube-proxy goes on taking those ports from the nodes.',
+    remedy: 'Install direct again, or remove what it wrote from every Service.',
+  },
+  NatNotServed: {
+    meaning: 'The Node is behind NAT, and the Service has only its public address, where no packet arrives.',
+    remedy: 'Set nodevip.io/addresses and direct.addresses to auto, their default.',
+  },
   NoLongerManaged: {
     meaning:
       'The Service left the scope, so its addresses no longer follow the Nodes. kube-vip goes on announcing the last ones.',

@@ -1,0 +1,202 @@
+// Tries each address and port, and judges the replies.
+import { addressesOf } from '../diagnose/exposure.ts';
+import { groupBy, isProblem, note, objectOf, problem, type Finding } from '../diagnose/finding.ts';
+import { placesOf } from '../diagnose/networks.ts';
+import type { ListedService, Snapshot } from '../diagnose/snapshot.ts';
+import { surveyServices } from '../diagnose/status/services.ts';
+import { keyOf } from '../model/names.ts';
+import type { Reason } from '../model/reasons.ts';
+import { certainCauses, findingOn, likelyCauses, type Facts } from './causes.ts';
+import { knock, type Reply } from './connect.ts';
+import { whyExcused, whyPointless, type Setting } from './limits.ts';
+import { chooseTargets, type Listing, type Target } from './targets.ts';
+import { sourceFor, type Vantage } from './vantage.ts';
+
+const CONCURRENCY = 32;
+
+/** An item of `probe -o json`. One for a Service with no address has nulls from `address` to `reply`. */
+export interface ProbeResult {
+  namespace: string;
+  name: string;
+  address: string | null;
+  port: number | null;
+  protocol: string | null;
+  expected: Target['expected'];
+  /** Null if no connection was made. */
+  reply: Reply | null;
+  verdict: 'pass' | 'miss' | 'notChecked';
+  /** The causes of a miss, the likeliest first, or why it was not checked. */
+  reasons: Reason[];
+}
+
+/** What `probe -o json` prints. */
+export interface ProbeReport {
+  notices: readonly string[];
+  /** `omitted` were past --max-connections. */
+  summary: Record<ProbeResult['verdict'] | 'omitted', number>;
+  results: readonly ProbeResult[];
+  findings: readonly Finding[];
+}
+
+export interface ProbeOptions {
+  timeoutMs: number;
+  limit: number;
+  onProgress: (done: number, total: number) => void;
+}
+
+interface Attempt {
+  target: Target;
+  setting: Setting;
+  limit: Reason | undefined;
+  reply?: Reply;
+}
+
+async function knockAll(
+  attempts: readonly Attempt[],
+  { timeoutMs, onProgress }: ProbeOptions,
+): Promise<void> {
+  const queue = attempts.values();
+  let done = 0;
+  const work = async (): Promise<void> => {
+    for (const attempt of queue) {
+      attempt.reply = await knock(attempt.target.address.text, attempt.target.port, timeoutMs);
+      onProgress(++done, attempts.length);
+    }
+  };
+  onProgress(0, attempts.length);
+  await Promise.all(Array.from({ length: CONCURRENCY }, work));
+}
+
+const excuse = (target: Target, reason: Reason): Finding[] => [
+  note(reason, findingOn(target, reason, '').object, 'not checked'),
+];
+
+/** None for a pass, a note if it was not checked, and problems for a miss. */
+function judge({ target, setting, limit, reply }: Attempt, facts: Facts, isReached: boolean): Finding[] {
+  if (!reply) return excuse(target, limit ?? 'NoRoute');
+  if (target.expected === 'closed') {
+    const isNodePort = target.service.nodePorts.includes(`${target.port}/TCP`);
+    const message = isNodePort ? 'its NodePort answered' : 'something answered on its port';
+    return reply === 'answered' ? [findingOn(target, 'Exposed', message)] : [];
+  }
+  if (reply === 'answered') return [];
+  const excused = certainCauses(target, facts).length === 0 && whyExcused(target, setting, isReached);
+  return excused ? excuse(target, excused) : likelyCauses(target, reply, facts);
+}
+
+function resultOf(
+  { namespace, name }: ListedService,
+  findings: readonly Finding[],
+  { target, reply }: Partial<Attempt> = {},
+): ProbeResult {
+  const unpassed = findings.some(isProblem) ? 'miss' : 'notChecked';
+  return {
+    namespace,
+    name,
+    address: target?.address.text ?? null,
+    port: target?.port ?? null,
+    protocol: target?.protocol ?? null,
+    expected: target?.expected ?? 'open',
+    reply: reply ?? null,
+    verdict: findings.length === 0 ? 'pass' : unpassed,
+    reasons: [...new Set(findings.map(({ reason }) => reason))],
+  };
+}
+
+async function prepare(targets: readonly Target[], snapshot: Snapshot, vantage: Vantage): Promise<Attempt[]> {
+  const places = placesOf(snapshot.cluster?.nodes.nodes ?? []);
+  const settings = new Map<string, Setting>();
+  const attempts: Attempt[] = [];
+  for (const target of targets) {
+    const { text } = target.address;
+    const setting = settings.get(text) ?? {
+      vantage,
+      source: await sourceFor(target.address),
+      place: places.get(text),
+      services: snapshot.services.filter(
+        ({ ingress, externalIps }) => ingress.includes(text) || externalIps.includes(text),
+      ),
+    };
+    settings.set(text, setting);
+    attempts.push({ target, setting, limit: whyPointless(target, setting) });
+  }
+  return attempts;
+}
+
+/** Unless they `areNamed`, it tries only the `candidates` that nodevip serves. */
+export async function probe(
+  snapshot: Snapshot,
+  { candidates, areNamed }: { candidates: readonly ListedService[]; areNamed: boolean },
+  vantage: Vantage,
+  options: ProbeOptions,
+): Promise<Omit<ProbeReport, 'notices'>> {
+  const keys = new Set(candidates.map(keyOf));
+  const survey = surveyServices(snapshot, [], (service) => keys.has(keyOf(service)));
+  const rows = new Map(survey.rows.map((row) => [keyOf(row), row]));
+  const known = groupBy(survey.findings, ({ object }) => object);
+  const owned = groupBy(snapshot.services, ({ ownerUid }) => ownerUid);
+  const listings = snapshot.services.flatMap((service): Listing[] => {
+    const row = rows.get(keyOf(service));
+    const isOurs =
+      !service.ownerUid &&
+      !service.isDeleting &&
+      (row?.controller || row?.stored || row?.reason === 'NoAddress');
+    if (!keys.has(keyOf(service)) || !(areNamed || isOurs)) return [];
+    // Behind NAT, a Service of ours lists the private address on its behalf.
+    const inside = (service.uid && owned.get(service.uid)) || [];
+    const addresses = [
+      ...(row ? addressesOf(row) : []),
+      ...[service, ...inside].flatMap(({ ingress }) => ingress),
+    ];
+    return [{ service, addresses: [...new Set(addresses)] }];
+  });
+
+  const { targets, omitted } = chooseTargets(
+    listings,
+    placesOf(snapshot.cluster?.nodes.nodes ?? []),
+    options.limit,
+  );
+  const attempts = await prepare(targets, snapshot, vantage);
+  await knockAll(
+    attempts.filter(({ limit }) => !limit),
+    options,
+  );
+
+  const open = attempts.filter(({ target, reply }) => reply === 'answered' && target.expected === 'open');
+  const portOf = ({ service, port }: Target): string => `${keyOf(service)}:${port}`;
+  const answered = new Set(open.flatMap(({ target }) => [portOf(target), target.address.text]));
+  const judged = attempts.map((attempt) => {
+    const { target, setting } = attempt;
+    const facts = {
+      snapshot,
+      place: setting.place,
+      findings: (known.get(objectOf(target.service)) ?? []).filter(isProblem),
+      isForKubeVip: Boolean(rows.get(keyOf(target.service))?.stored),
+      answersElsewhere: answered.has(portOf(target)),
+    };
+    const findings = judge(attempt, facts, answered.has(target.address.text));
+    return { findings, result: resultOf(target.service, findings, attempt) };
+  });
+  for (const { service } of listings.filter(({ addresses }) => addresses.length === 0)) {
+    const causes = (known.get(objectOf(service)) ?? []).map((finding): Finding => ({
+      ...finding,
+      severity: 'problem',
+    }));
+    const findings =
+      causes.length > 0 ? causes : [problem('AddressPending', objectOf(service), 'it has no address')];
+    judged.push({ findings, result: resultOf(service, findings) });
+  }
+
+  const results = judged.map(({ result }) => result);
+  const total = (verdict: ProbeResult['verdict']): number =>
+    results.filter((each) => each.verdict === verdict).length;
+  // Every likeliest cause comes before any second guess.
+  const ranked = judged.flatMap(({ findings }) =>
+    findings.map((finding, rank) => ({ finding, rank: isProblem(finding) ? rank : 99 })),
+  );
+  return {
+    summary: { pass: total('pass'), miss: total('miss'), notChecked: total('notChecked'), omitted },
+    results,
+    findings: [...new Set(ranked.sort((a, b) => a.rank - b.rank).map(({ finding }) => finding))],
+  };
+}
