@@ -78,7 +78,8 @@ export async function until(what, check, { timeoutMs = 60_000, intervalMs = 50 }
 
 /** A port below the ephemeral range, so that no outgoing connection takes it before it is used. */
 export async function freePort() {
-  const port = 10_000 + Math.floor(Math.random() * 20_000);
+  // Above the ports of the suites' Services, since direct gives none the API server's.
+  const port = 25_001 + Math.floor(Math.random() * 4999);
   const server = createServer().listen(port, '127.0.0.1');
   try {
     await once(server, 'listening');

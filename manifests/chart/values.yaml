@@ -132,8 +132,10 @@ direct:
   addresses: auto
   # The gateway label and nodevip.io/extra-ips count only inside these ranges.
   extraCidrs: []
-  # Ports that no Service may have, such as 22,2379-2380,8472/udp. Empty means the default, and `none` means none.
+  # Ports that no Service may have even where no host uses them, such as 25,5000-5010,53/udp.
   reservedPorts: ''
+  # Ports that Services may take from the hosts' own programs.
+  allowHostPorts: ''
 
 ciliumEgress:
   enabled: false

@@ -11,7 +11,7 @@ import type { Named } from '../model/names.ts';
 import { DIRECT_STATES } from '../model/reasons/direct.ts';
 import { NodeTracker } from '../reconcile/node-tracker.ts';
 import { runController, watching } from '../runtime/controller.ts';
-import { NamespaceBudget, OVER_BUDGET } from '../reconcile/namespace-budget.ts';
+import { NamespaceBudget, OVER_BUDGET, weightOf } from '../reconcile/namespace-budget.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { CONCURRENCY } from '../reconcile/apply.ts';
 import { Reconciler } from '../reconcile/reconciler.ts';
@@ -31,7 +31,7 @@ const signature: Signature = (node) =>
 
 /** Those of unwatched namespaces too: they occupy ports all the same. */
 function watchServices(runtime: Runtime, settings: DirectSettings): WatchCache<V1Service, DirectService> {
-  const budget = new NamespaceBudget();
+  const budget = new NamespaceBudget(weightOf);
   const services = runtime.watch<V1Service, DirectService>({
     resource: SERVICES,
     timeoutSeconds: settings.serviceWatchTimeout,
@@ -47,17 +47,32 @@ function watchServices(runtime: Runtime, settings: DirectSettings): WatchCache<V
   return services;
 }
 
-/** Publishes whenever this replica holds the Lease. */
-export async function publishContinuously(runtime: Runtime, settings: DirectSettings): Promise<void> {
-  const [lease, timeoutSeconds] = [leaseOf(settings), settings.serviceWatchTimeout];
-  const tracker = new NodeTracker(runtime, settings, settings.nodeWatchTimeout, { lease, signature });
-  const services = watchServices(runtime, settings);
+/** One that does not fit in its namespace's budget counts as having no ready endpoint. */
+function watchSlices(runtime: Runtime, settings: DirectSettings): WatchCache<V1EndpointSlice, ReadyNodes> {
+  const budget = new NamespaceBudget(({ nodes }: Named & ReadyNodes) =>
+    nodes.reduce((sum, name) => sum + 40 + name.length, 500),
+  );
   const slices = runtime.watch<V1EndpointSlice, ReadyNodes>({
     resource: ENDPOINT_SLICES,
     labelSelector: `${SERVICE_NAME},!service.kubernetes.io/headless`,
-    timeoutSeconds,
-    slim: slimSlice,
+    timeoutSeconds: settings.serviceWatchTimeout,
+    slim(raw) {
+      const [slice, { namespace, name = '' } = {}] = [slimSlice(raw), raw.metadata];
+      return slice && budget.admit({ namespace, name, ...slice }) ? slice : undefined;
+    },
   });
+  slices.subscribe(runtime.stopped, (key, slice) => {
+    if (!slice && budget.release(key)) void slices.refresh(runtime.stopped);
+  });
+  return slices;
+}
+
+/** Publishes whenever this replica holds the Lease. */
+export async function publishContinuously(runtime: Runtime, settings: DirectSettings): Promise<void> {
+  const lease = leaseOf(settings);
+  const tracker = new NodeTracker(runtime, settings, settings.nodeWatchTimeout, { lease, signature });
+  const services = watchServices(runtime, settings);
+  const slices = watchSlices(runtime, settings);
   const cluster = new DirectCluster(settings, () => tracker.view().nodes);
   services.subscribe(runtime.stopped, (key, service) => cluster.setService(key, service));
   slices.subscribe(runtime.stopped, (_key, slice, previous) => cluster.replaceSlice(slice, previous));

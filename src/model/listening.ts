@@ -7,12 +7,12 @@ export const EVERY_ADDRESS = '::';
 const covers = (bound: string, { text, family }: Address): boolean =>
   bound === text || bound === EVERY_ADDRESS || (bound === EVERY_IPV4_ADDRESS && family === 'IPv4');
 
-/** Makes a test of whether a program of the host has a port at `address`. `protocol` is spelled as in a Service. */
+/** Makes a test of whether a program of the host has a port at `address`, or at any. `protocol` is spelled as in a Service. */
 export function portsInUse(
   listening: readonly Listening[],
-  address: Address,
+  address?: Address,
 ): (protocol: string, port: number) => boolean {
-  const entries = listening.filter((entry) => covers(entry.address, address));
+  const entries = listening.filter((entry) => !address || covers(entry.address, address));
   const inUse = (kind: 'tcp' | 'udp'): ((port: number) => boolean) => {
     const ports = new Set(entries.flatMap((entry) => entry[kind]));
     const from = Math.min(...entries.map((entry) => entry[`${kind}From`] ?? Infinity));

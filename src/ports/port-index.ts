@@ -44,6 +44,12 @@ export class PortIndex {
     return this.#groupsByPort.get(port).size > 0;
   }
 
+  /** Everyone who has the port, by the addresses that they have it on. */
+  *holdersOf(port: string): Generator<{ addresses: ReadonlySet<string>; holders: ReadonlySet<string> }> {
+    for (const { addresses, holdersByPort } of this.#groupsByPort.get(port))
+      yield { addresses, holders: holdersByPort.get(port) };
+  }
+
   /** In the order of the ports, and lazily, so that a caller who needs only the first pays for no more. */
   *overlaps(addresses: ReadonlySet<string>, ports: readonly string[]): Generator<Overlap> {
     const atAddresses = [...addresses].map((address) => this.#groupsByAddress.get(address));

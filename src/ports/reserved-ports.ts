@@ -1,4 +1,3 @@
-// kube-proxy takes a Service's ports on every published address, even from the host's own programs.
 import { quote, splitList } from '../model/text.ts';
 
 export interface PortRange {
@@ -8,25 +7,30 @@ export interface PortRange {
   protocol: string | undefined;
 }
 
-/** templates/direct.yaml repeats these for its admission policy, and a test holds the two equal. */
-export const DEFAULT_RESERVED_PORTS = [
-  '22', // SSH
-  '179', // BGP: Calico, kube-router, kube-vip
-  '2379-2381', // etcd
-  '4240', // Cilium's health checks
-  '4789/udp', // VXLAN: Calico
-  '5473', // Calico's Typha
-  '6081/udp', // Geneve: Antrea, Cilium, OVN
-  '6443-6444', // The API server, and k3s's supervisor
-  '8285/udp', // Flannel
-  '8472/udp', // VXLAN: Flannel, Cilium
-  '9345', // RKE2's supervisor
-  '10248-10259', // The kubelet, kube-proxy, the controller managers and the scheduler
-  '30000-32767', // NodePorts
-  '41641/udp', // WireGuard: Tailscale
-  '51820-51821/udp', // WireGuard: Flannel, Calico
-  '51871/udp', // WireGuard: Cilium
-].join(',');
+const tcp = (...ports: number[]): string[] => ports.map((port) => `${port}/TCP`);
+const udp = (...ports: number[]): string[] => ports.map((port) => `${port}/UDP`);
+const range = (first: number, last: number): number[] =>
+  Array.from({ length: last - first + 1 }, (_, at) => first + at);
+
+/** The ports that keep a node reachable and in its cluster. */
+export const VITAL_PORTS: ReadonlySet<string> = new Set([
+  ...tcp(22), // SSH
+  ...tcp(179), // BGP: Calico, kube-router, kube-vip
+  ...tcp(2379, 2380, 2381), // etcd
+  ...tcp(4240), // Cilium's health checks
+  ...tcp(5473), // Calico's Typha
+  ...tcp(6443, 6444), // The API server, and k3s's supervisor
+  ...tcp(8132, 9443), // k0s
+  ...tcp(9345), // RKE2's supervisor
+  ...tcp(...range(10_248, 10_259)), // The kubelet, kube-proxy, the controller managers and the scheduler
+  ...tcp(16_443, 19_001, 25_000), // MicroK8s
+  ...tcp(50_000, 50_001), // Talos, which has no SSH
+  ...udp(4789, 8285, 8472), // VXLAN and UDP tunnels: Calico, Flannel, Cilium
+  ...udp(6081), // Geneve: Antrea, Cilium, OVN
+  ...udp(41_641, 51_820, 51_821, 51_871), // WireGuard: Tailscale, Flannel, Calico, Cilium
+]);
+
+export const NODE_PORT_RANGE: PortRange = { first: 30_000, last: 32_767, protocol: undefined };
 
 function parseRange(item: string): PortRange {
   const [, from, to = from, protocol] = /^(\d+)(?:-(\d+))?(?:\/(tcp|udp|sctp))?$/i.exec(item) ?? [];
@@ -36,8 +40,8 @@ function parseRange(item: string): PortRange {
   throw new Error(`${quote(item)} is not a port or a range, such as 22, 2379-2380 or 8472/udp`);
 }
 
-/** Throws what is wrong with the text. Only `none` reserves nothing, so that no slip opens every port. */
-export function parseReservedPorts(text: string): PortRange[] {
+/** Throws what is wrong with the text. */
+export function parsePorts(text: string): PortRange[] {
   if (text.trim().toLowerCase() === 'none') return [];
   const items = splitList(text);
   if (items.length === 0) throw new Error('expected ports such as 22,2379-2380,8472/udp, or none');
@@ -50,11 +54,10 @@ export function splitPort(text: string): { port: number; protocol: string } {
   return { port: Number(text.slice(0, slash)), protocol: text.slice(slash + 1) };
 }
 
-export function reservedAmong(ports: readonly string[], reserved: readonly PortRange[]): string[] {
-  return ports.filter((text) => {
-    const { port, protocol } = splitPort(text);
-    return reserved.some(
-      (range) => port >= range.first && port <= range.last && (range.protocol ?? protocol) === protocol,
-    );
-  });
+export function isAmong(text: string, ranges: readonly PortRange[]): boolean {
+  if (ranges.length === 0) return false;
+  const { port, protocol } = splitPort(text);
+  return ranges.some(
+    (each) => port >= each.first && port <= each.last && (each.protocol ?? protocol) === protocol,
+  );
 }

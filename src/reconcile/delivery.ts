@@ -32,6 +32,8 @@ export interface ServiceRecord<State> {
   readonly backoff: RivalBackoff;
   /** The delivery's own. */
   readonly state: Partial<State>;
+  /** Writes that have failed in a row. */
+  failures: number;
   /** Why the last write did not happen. */
   blocked?: 'Refused' | 'BackingOff' | undefined;
   /** The Nodes have settled since its write became due, so it waits no longer. */

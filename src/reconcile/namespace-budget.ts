@@ -1,5 +1,5 @@
 import { MAX_EXTRA_IPS } from '../addresses/limits.ts';
-import { EXTRA_IPS, keyOf, namedBy } from '../model/names.ts';
+import { EXTRA_IPS, keyOf, namedBy, type Named } from '../model/names.ts';
 import type { Service } from '../model/service.ts';
 import { lookup } from '../model/string-map.ts';
 
@@ -8,33 +8,38 @@ export const OVER_BUDGET = `the LoadBalancers of its namespace take more than ${
 const BUDGET = NAMESPACE_BUDGET_MIB * 2 ** 20;
 
 /** Roughly, in bytes. An address or a port takes far more room in our indexes than its text does. */
-function weightOf({ annotations, ports, ingress, externalIps }: Service): number {
+export function weightOf({ annotations, ports, ingress, externalIps }: Service): number {
   const text = Object.entries(annotations).reduce((sum, [key, value]) => sum + key.length + value.length, 0);
   const extras = Math.min((lookup(annotations, EXTRA_IPS)?.length ?? 0) / 8, MAX_EXTRA_IPS);
   return 1000 + text + 200 * (ports.length + extras + externalIps.length) + 30 * ingress.length;
 }
 
-/** Bounds the memory that the cached Services of one namespace take. Those that came first are served. */
-export class NamespaceBudget {
+/** Bounds the memory that one namespace takes in a cache. The objects that came first are kept. */
+export class NamespaceBudget<Item extends Named> {
+  readonly #weightOf: (item: Item) => number;
   readonly #weights = new Map<string, number>();
   readonly #totals = new Map<string, number>();
   readonly #overdrawn = new Set<string>();
 
-  /** Whether this version of the Service could take the place of the one that is counted. */
-  fits(service: Service): boolean {
-    const others = (this.#totals.get(service.namespace) ?? 0) - (this.#weights.get(keyOf(service)) ?? 0);
-    return others + weightOf(service) <= BUDGET;
+  constructor(weigh: (item: Item) => number) {
+    this.#weightOf = weigh;
   }
 
-  /** Counts the Service, if it fits. */
-  admit(service: Service): boolean {
-    const fits = this.fits(service);
-    this.#weigh(keyOf(service), fits ? weightOf(service) : 0);
-    if (!fits) this.#overdrawn.add(service.namespace);
+  /** Whether this version of the object could take the place of the one that is counted. */
+  fits(item: Item): boolean {
+    const others = (this.#totals.get(item.namespace ?? '') ?? 0) - (this.#weights.get(keyOf(item)) ?? 0);
+    return others + this.#weightOf(item) <= BUDGET;
+  }
+
+  /** Counts the object, if it fits. If not, its last version still counts, since a cache may keep part of that. */
+  admit(item: Item): boolean {
+    const fits = this.fits(item);
+    if (fits) this.#weigh(keyOf(item), this.#weightOf(item));
+    else this.#overdrawn.add(item.namespace ?? '');
     return fits;
   }
 
-  /** True when a namespace that was refused Services has room again, so that they should be read anew. */
+  /** True when a namespace that was refused objects has room again, so that they should be read anew. */
   release(key: string): boolean {
     const { namespace = '' } = namedBy(key);
     this.#weigh(key, 0);

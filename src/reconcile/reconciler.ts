@@ -88,7 +88,8 @@ export class Reconciler<S extends Service, P extends Plan, State> {
     const record = service && this.#recordOf(key, service);
     const plan = service && record && this.#delivery.plan(service, record);
     this.#dependencies.set(key, plan);
-    if (plan?.notices.some(({ reason }) => reason === 'PortConflict')) this.#inConflict.add(key);
+    if (plan?.notices.some(({ reason }) => reason === 'PortConflict' || reason === 'HostPortInUse'))
+      this.#inConflict.add(key);
     else this.#inConflict.delete(key);
     if (!service || !record || !plan) return this.#forget(key);
     if (plan.patch && this.#mustWait(key, service, plan, record)) return {};
@@ -97,7 +98,8 @@ export class Reconciler<S extends Service, P extends Plan, State> {
     return attempt(this.#term, { subject, contested: this.#parts.contested }, async (found) => {
       const stored = plan.patch && (await this.#write(service, { ...plan, patch: plan.patch }, record));
       record.backoff.reached(plan.write);
-      [record.blocked, record.isDue] = [undefined, false];
+      if (record.failures > 0) this.recheckConflicts();
+      [record.failures, record.blocked, record.isDue] = [0, undefined, false];
       const { notices = [], requeueAfterMs } = await this.#delivery.afterWrite(service, plan, record, stored);
       found.outcome = plan.outcome;
       found.notices.push(...plan.notices, ...notices);
@@ -108,7 +110,8 @@ export class Reconciler<S extends Service, P extends Plan, State> {
   /** A Service that was deleted and made again has no past, even if we never saw it gone. */
   #recordOf(key: string, { uid }: S): ServiceRecord<State> {
     const known = this.records.get(key);
-    const record = known && known.uid === uid ? known : { uid, backoff: new RivalBackoff(), state: {} };
+    const record =
+      known && known.uid === uid ? known : { uid, backoff: new RivalBackoff(), state: {}, failures: 0 };
     this.records.set(key, record);
     return record;
   }
@@ -138,6 +141,7 @@ export class Reconciler<S extends Service, P extends Plan, State> {
         () => this.#delivery.write?.(service, plan, send, record) ?? send(),
       );
     } catch (error) {
+      record.failures++;
       // Others may have been waiting for this write.
       if (!record.blocked) this.recheckConflicts();
       if (error instanceof BackingOff) {

@@ -24,7 +24,7 @@ t.beforeEach(async () => {
   await cluster.setNodes({ a: { external: [A], labels: { zone: 'x' } }, b: { external: [B] } });
 });
 
-await t.test('a reserved port means no address, until the port goes', async (t) => {
+await t.test('on a Node whose ports are unknown, one that nodes often need means no address', async (t) => {
   const controller = await direct.start(t);
   await direct.create('git', [443, 22]);
   t.match(conditionOf(await direct.shows(t, 'git', [], 'ReservedPort')), {

@@ -7,7 +7,7 @@ import { until } from '../../dev/processes.js';
 import { isWatchOf, startApiProxy } from '../support/api-proxy.js';
 import { startCluster } from '../support/cluster.js';
 import { denyUpdates } from '../support/deny.js';
-import { conditionOf, ingressOf, withDirect } from '../support/direct.js';
+import { conditionOf, ingressOf, portsOf, withDirect } from '../support/direct.js';
 
 const cluster = await startCluster(t, { values: { direct: { enabled: true } } });
 const direct = withDirect(cluster);
@@ -86,6 +86,23 @@ await t.test('a write that succeeds and changes nothing counts as refused', asyn
   t.match((await cluster.event('undone', 'WriteRefused')).message, 'undid the change');
   proxy.intercept = undefined;
   await direct.shows(t, 'undone', [A, B], 'Published');
+});
+
+await t.test("a Service that cannot be written in full still loses a host's port", async (t) => {
+  const listening = [{ address: '::', tcp: [25], udp: [] }];
+  await cluster.setNodes({ a: { external: [A], report: { listening } } });
+  await direct.start(t, { args: ['--claim-classless'] });
+  await direct.create('full', [80], { spec: { loadBalancerClass: null } });
+  await direct.shows(t, 'full', [A, B], 'Published');
+  // No room is left for the annotations that go with every address.
+  const annotations = {
+    'kube-vip.io/ignore': null,
+    'kube-vip.io/loadbalancerIPs': null,
+    x: 'x'.repeat(256 * 1024 - 1),
+  };
+  await cluster.patch('full', { metadata: { annotations }, spec: { ports: portsOf(80, 25) } });
+  await cluster.event('full', 'WriteRefused');
+  await direct.shows(t, 'full', [B], 'Published');
 });
 
 await t.test('a second replica writes nothing until it leads, and then only what changes', async (t) => {

@@ -174,8 +174,11 @@ await t.test(
   async (t) => {
     // Before direct starts, or it would remember the address as on the interface.
     await cluster.setNodes({ b: { ...NODES.b, report: null } });
+    await cluster.setNodes({ b: null });
+    await cluster.setNodes({ b: { ...NODES.b, report: null } });
     await direct.start(t);
     await direct.create('web', [80]);
+    await direct.shows(t, 'web', [], 'AwaitingAgent');
     await report('a', { own: ['10.0.0.1', A, A6], checked: [A, A6] });
     await report('b', { own: ['10.0.0.2'], checked: [B] });
     await direct.shows(t, 'web', ['10.0.0.2', A, B], 'Published');
@@ -200,7 +203,7 @@ await t.test(
     await direct.shows(t, 'web', [A, B], 'Published');
     await annotate('web', { 'nodevip.io/paused': 'True' });
     await until('the pause', () => controller.metric('nodevip_direct_services{reason="Paused"}'));
-    await cluster.setNodes({ b: null });
+    await cluster.setNodes({ b: { ...NODES.b, notReadyFor: 0 } });
     await direct.shows(t, 'witness', [A], 'Published');
     await controller.idle();
     t.strictSame(ingressOf(await cluster.service('web')), [A, B]);
@@ -251,6 +254,7 @@ await t.test(
     await wide.stop();
 
     const { status } = await cluster.service('web', 'kube-public');
+    status.conditions[1].message = status.conditions[1].message.replace('nodevip-direct', 'second-direct');
     await direct.create('theirs', [82], inPublic);
     await api.patch(`${servicePath('theirs', 'kube-public')}/status?fieldManager=second-direct`, { status });
     const narrow = await direct.start(t, { args: ['--claim-classless', '--watch-namespaces=default'] });

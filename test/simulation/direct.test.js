@@ -1,7 +1,7 @@
 // Random schedules through the real `direct`, its caches and its election, on a fake clock.
 import t from 'tap';
 import { WatchCache } from '../../src/kube/watch-cache.ts';
-import { playContest } from '../support/simulation/direct/play.js';
+import { playContest, playTenant } from '../support/simulation/direct/play.js';
 import { finds, seeds } from '../support/simulation/seeded.js';
 
 const SEEDS = seeds(25);
@@ -21,6 +21,10 @@ async function holds(t, play) {
 
 await t.test('no address goes backwards, no port is given twice, and all converge', (t) =>
   holds(t, playContest),
+);
+
+await t.test("a tenant never ends up with a port of the host's or of an earlier Service", (t) =>
+  holds(t, playTenant),
 );
 
 await t.test('it finds a new leader that trusts its stalled watches', async (t) => {

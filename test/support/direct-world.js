@@ -24,6 +24,9 @@ export function simulate(flags = {}) {
   const world = {
     stored,
     cluster,
+    /** What the controller would remember. */
+    memory: undefined,
+    message: (name) => conditionOf(stored.get(name))?.message,
     addresses: (name) => ingressOf(stored.get(name)),
     reason: (name) => conditionOf(stored.get(name))?.reason,
     setNodes(nodes) {
@@ -41,7 +44,7 @@ export function simulate(flags = {}) {
     /** Gives whether it wrote. */
     step(name) {
       const service = cluster.services.get(`default/${name}`);
-      const patch = statusPatch(service, decideStatus(service, cluster), new Date());
+      const patch = statusPatch(service, decideStatus(service, cluster, world.memory), new Date());
       if (patch) world.edit(name, JSON.parse(JSON.stringify(patch)));
       return patch !== undefined;
     },

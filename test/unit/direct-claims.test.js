@@ -17,7 +17,7 @@ t.test('an address is free again when its holder moves or goes', async (t) => {
   const world = worldOf(['old', 'mid', 'young']);
   t.strictSame(settled(world, ['young', 'mid', 'old']), [[], [], [A]]);
   world.edit('old', { spec: { ports: portsOf(81) } });
-  t.strictSame(settled(world, ['young', 'mid']), [[], [A]]);
+  t.strictSame(settled(world, ['young', 'mid', 'old']), [[], [A], [A]]);
   world.cluster.setService('default/mid', undefined);
   t.strictSame(settled(world, ['young']), [[A]]);
 });
@@ -60,9 +60,9 @@ t.test('a namesake in another namespace is another Service', async (t) => {
 t.test('an address is taken while a write of it is under way', async (t) => {
   const world = worldOf(['old', 'young']);
   const { claims, services } = world.cluster;
-  const end = claims.reserve(services.get('default/young'), [A]);
+  claims.reserve(services.get('default/young'), [A]);
   t.strictSame(settled(world, ['old']), [[]]);
-  end();
+  claims.unreserve('default/young');
   t.strictSame(settled(world, ['old']), [[A]]);
 });
 

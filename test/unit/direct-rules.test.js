@@ -1,7 +1,7 @@
 // What `direct` publishes for one Service, and what it says about it.
 import t from 'tap';
 import { slimSlice } from '../../src/direct/plan/endpoints.ts';
-import { parseReservedPorts, reservedAmong } from '../../src/ports/reserved-ports.ts';
+import { isAmong, parsePorts } from '../../src/ports/reserved-ports.ts';
 import { simulate } from '../support/direct-world.js';
 import { conditionOf, portsOf } from '../support/direct.js';
 import { table } from '../support/table.js';
@@ -27,7 +27,7 @@ function shown(world) {
 
 function reserved(text, ports) {
   try {
-    return reservedAmong(ports, parseReservedPorts(text));
+    return parsePorts(text) && ports.filter((port) => isAmong(port, parsePorts(text)));
   } catch (error) {
     return error.message;
   }
@@ -76,7 +76,7 @@ t.test('the one write, and taking it back', async (t) => {
   );
   t.strictSame(
     [web().metadata.annotations, conditionOf(web()).status],
-    [{ 'kube-vip.io/ignore': 'true' }, 'True'],
+    [{ 'kube-vip.io/ignore': 'true', 'kube-vip.io/loadbalancerIPs': '' }, 'True'],
   );
   t.notOk(
     published().stored.get('web').metadata.annotations['kube-vip.io/ignore'],
@@ -109,7 +109,7 @@ t.test("the condition's time moves only with its status", async (t) => {
   world.setNodes({});
   t.hasStrict(condition(), { status: 'True', reason: 'Held', lastTransitionTime: then });
   world.edit('web', { spec: { ports: portsOf(22) } });
-  t.hasStrict(condition(), { status: 'False', reason: 'ReservedPort' });
+  t.hasStrict(condition(), { status: 'False', reason: 'NoAddress' });
   t.not(condition().lastTransitionTime, then);
 });
 

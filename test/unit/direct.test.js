@@ -173,8 +173,13 @@ for (const [state, metadata] of Object.entries({
     world.create('web', [80], { 'nodevip.io/node-selector': 'name=a' });
     world.settle();
     world.edit('still', { metadata, spec: { ports: portsOf(81, 82) } });
-    world.setNodes({ a: NODES.a, b: NODES.b });
-    t.notOk(world.step('still'), 'a free port and a lost Node change nothing');
+    world.setNodes({ ...NODES, c: { ...NODES.c, notReadyFor: 1 } });
+    world.settle();
+    t.strictSame(
+      world.addresses('still'),
+      NAMES.map(addressOf),
+      'a free port and a lost Node change no address',
+    );
 
     world.edit('still', { spec: { ports: portsOf(81, 80) } });
     world.settle();

@@ -13,10 +13,10 @@
   verbs: [list, watch]
 {{- end }}
 
-{{/* direct.reservedPorts as a CEL test of the Service port `p`. Empty if no port is reserved. */}}
-{{- define "nodevip.isReservedPort" -}}
-{{- $default := "22,179,2379-2381,4240,4789/udp,5473,6081/udp,6443-6444,8285/udp,8472/udp,9345,10248-10259,30000-32767,41641/udp,51820-51821/udp,51871/udp" }}
-{{- $text := include "nodevip.text" . | trim | upper | default (upper $default) }}
+{{/* A list of ports as a CEL test of the Service port `p`. Takes (list NAME VALUE). Empty if the list is. */}}
+{{- define "nodevip.isPortAmong" -}}
+{{- $name := first . }}
+{{- $text := include "nodevip.text" (last .) | trim | upper | default "NONE" }}
 {{- if ne $text "NONE" }}
   {{- $tests := list }}
   {{- range $item := include "nodevip.items" $text | fromJsonArray | default (list $text) }}
@@ -24,7 +24,7 @@
     {{- $first := first $ends | atoi }}
     {{- $last := last $ends | atoi }}
     {{- if not (and (regexMatch "^[0-9]+(-[0-9]+)?(/(TCP|UDP|SCTP))?$" $item) (ge $first 1) (le $first $last) (le $last 65535)) }}
-      {{- fail (printf "direct.reservedPorts: %q is not a port or a range, such as 22, 2379-2380 or 8472/udp." (lower $item)) }}
+      {{- fail (printf "%s: %q is not a port or a range, such as 22, 2379-2380 or 8472/udp." $name (lower $item)) }}
     {{- end }}
     {{- $test := ternary (printf "p.port == %d" $first) (printf "p.port >= %d && p.port <= %d" $first $last) (eq $first $last) }}
     {{- with regexFind "[A-Z]+" $item }}
@@ -48,9 +48,11 @@
     "NODEVIP_ADDRESSES" .addresses
     "NODEVIP_EXTRA_CIDRS" .extraCidrs
     "NODEVIP_RESERVED_PORTS" .reservedPorts
+    "NODEVIP_ALLOW_HOST_PORTS" .allowHostPorts
   )
 ) }}
-{{- with include "nodevip.isReservedPort" .reservedPorts }}
+{{- $isReserved := include "nodevip.isPortAmong" (list "direct.reservedPorts" .reservedPorts) }}
+{{- $_ := include "nodevip.isPortAmong" (list "direct.allowHostPorts" .allowHostPorts) }}
 {{- $named := dict "root" $ "suffix" "direct" "labels" (dict "app.kubernetes.io/component" "direct") }}
 ---
 # kube-proxy acts on a new port before the controller can withdraw the addresses. A new Service has none, and may pass.
@@ -86,11 +88,22 @@ spec:
     - name: ports-change
       expression: object.spec.?ports.orValue([]) != oldObject.spec.?ports.orValue([])
   variables:
+    # The controller notes which ports the Service's Nodes cannot do without. Until it has, none may be added.
+    - name: hostPorts
+      expression: >-
+        oldObject.?status.?conditions.orValue([]).filter(c, c.type == 'nodevip.io/Claimed')
+        .map(c, c.message.find('"hostPorts":[^]]*'))
+    - name: isUnchecked
+      expression: size(variables.hostPorts) == 0 && size(oldObject.?status.?loadBalancer.?ingress.orValue([])) > 0
     {{- range $variable, $object := dict "before" "oldObject" "after" "object" }}
     - name: {{ $variable }}
       expression: >-
         {{ $object }}.spec.?ports.orValue([]).filter(p,
-        {{- include "nodevip.isReservedPort" $.Values.direct.reservedPorts | nindent 8 }}
+        {{- with $isReserved }}
+        {{- . | nindent 8 }} ||
+        {{- end }}
+        variables.isUnchecked ||
+        variables.hostPorts.exists(text, text.contains('"' + string(p.port) + '/' + p.protocol + '"'))
         ).map(p, string(p.port) + '/' + p.protocol)
     {{- end }}
     # Comparing two long lists would cost more than the API server allows, and so refuse the edit that mends them.
@@ -102,10 +115,12 @@ spec:
   validations:
     - expression: variables.isLongAndUnpublished || size(variables.added) == 0
       reason: Forbidden
-      message: The Service would take a reserved port from every node. See the chart value direct.reservedPorts.
+      message: The Service would take a reserved port from its nodes. See the chart value direct.reservedPorts.
       messageExpression: >-
+        variables.isUnchecked ?
+        'nodevip direct has yet to check which ports are free on the addresses of this Service. Try again once it runs.' :
         'Port ' + variables.added[0] + ' is reserved for the nodes themselves, and this Service would take it from them.
-        Use another port, or change the chart value direct.reservedPorts (--reserved-ports).'
+        Use another port, or change the chart value direct.reservedPorts or direct.allowHostPorts.'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -114,6 +129,5 @@ metadata:
 spec:
   policyName: "{{ $.Values.name }}-direct"
   validationActions: [Deny]
-{{- end }}
 {{- end }}
 {{- end }}

@@ -6,7 +6,7 @@ import { installOf, leaseOf, policyDigest } from '../../model/policy.ts';
 import { messageOf } from '../../model/text.ts';
 import { NodeTracker } from '../../reconcile/node-tracker.ts';
 import { listen } from '../../runtime/listen.ts';
-import { NamespaceBudget } from '../../reconcile/namespace-budget.ts';
+import { NamespaceBudget, weightOf } from '../../reconcile/namespace-budget.ts';
 import { Runtime } from '../../runtime/runtime.ts';
 import { sweepContinuously } from '../../kube-vip/sweeper/continuous.ts';
 import { trackServices } from '../../kube-vip/sweeper/stored-service.ts';
@@ -98,7 +98,7 @@ export function followCluster(
     guardOf: kubeVipGuard,
     lease: leaseOf(settings),
   });
-  const [ports, budget] = [new PortIndex(), new NamespaceBudget()];
+  const [ports, budget] = [new PortIndex(), new NamespaceBudget(weightOf)];
 
   async function followServices(): Promise<void> {
     // After the Nodes, which readiness waits for.

@@ -1,8 +1,10 @@
 import { ADDRESS_KINDS } from '../../direct/plan/policy.ts';
-import { DEFAULT_RESERVED_PORTS, parseReservedPorts } from '../../ports/reserved-ports.ts';
+import { parsePorts } from '../../ports/reserved-ports.ts';
 import * as kinds from './kinds.ts';
 import type { Table } from './setting.ts';
 import { CLASS_CLAIM } from './tables.ts';
+
+const PORTS = { placeholder: 'ports', isList: true, parse: parsePorts };
 
 /** With POLICY's, its values are a `DirectPolicy`. */
 export const DIRECT = {
@@ -21,9 +23,14 @@ export const DIRECT = {
     help: 'The gateway label and nodevip.io/extra-ips count only inside these ranges',
   },
   reservedPorts: {
-    kind: { placeholder: 'ports', isList: true, parse: parseReservedPorts },
-    default: DEFAULT_RESERVED_PORTS,
-    help: 'A Service with one of these ports gets no address. Yours replace the default, and none empties it',
+    kind: PORTS,
+    default: 'none',
+    help: 'A Service with one of these ports gets no address, whether or not a host uses it',
+  },
+  allowHostPorts: {
+    kind: PORTS,
+    default: 'none',
+    help: "Services may take these ports from the hosts' own programs",
   },
 } satisfies Table;
 

@@ -1,8 +1,9 @@
 // What `direct` makes of a Service.
 import { familiesOf } from '../../addresses/families.ts';
 import { familyMissing } from '../../kube-vip/plan/mistakes.ts';
+import { isContested } from '../../direct/plan/address-check.ts';
 import { DirectCluster, isServed } from '../../direct/plan/cluster.ts';
-import { contested, decideStatus, isContested, type StatusDecision } from '../../direct/plan/decide.ts';
+import { contested, decideStatus, type StatusDecision } from '../../direct/plan/decide.ts';
 import { DIRECT_CLASS, directName } from '../../direct/plan/policy.ts';
 import { conditionOf, isMarked, matters, type DirectService } from '../../direct/plan/service.ts';
 import { keyOf } from '../../model/names.ts';
@@ -67,7 +68,7 @@ function scopeFindings(service: ListedService, { direct, kubectl }: Snapshot): F
 }
 
 /** The controller's own message is for a tenant, and names no Service of another namespace. Whoever gets here may list all. */
-function noticesOf(service: DirectService, { notices, lost, addresses }: StatusDecision): Notice[] {
+function noticesOf(service: DirectService, { notices, lost, conflict, addresses }: StatusDecision): Notice[] {
   const byRival = groupBy(lost ?? [], ([, { other }]) => other);
   const clashes = [...byRival].slice(0, MAX_CLASHES).map(([other, entries]): Notice => {
     const [[, { port }]] = entries;
@@ -77,7 +78,7 @@ function noticesOf(service: DirectService, { notices, lost, addresses }: StatusD
       message: `port ${port} is used by ${keyOf(other)}, so it goes without ${texts}`,
     };
   });
-  const others = clashes.length > 0 ? notices.slice(1) : notices;
+  const others = notices.filter((each) => each !== conflict);
   return [...clashes, ...others, ...familyMissing(service, addresses.join())];
 }
 
@@ -142,8 +143,8 @@ function decided(
     ...(isAtWork && outcome === 'Published' ? endpointFindings(service, snapshot) : []),
   ];
   return {
-    // NoAddress speaks of the Nodes, which are not at fault where another Service has the port.
-    reason: outcome === 'NoAddress' && decision.lost?.size ? 'PortConflict' : outcome,
+    // NoAddress speaks of the Nodes, which are not at fault where a port is taken.
+    reason: (outcome === 'NoAddress' && !desired?.obstacle && notices[0]?.reason) || outcome,
     wanted: addresses.join() || null,
     choice: desired && { list: desired.list, nodes: cluster.nodes, granted: addresses },
     findings,

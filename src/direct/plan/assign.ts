@@ -1,6 +1,5 @@
-// From the addresses that a Service wishes for to those that it can have.
+// From the addresses that a Service asks for to those that it can have.
 import { sortedUnique, type Address } from '../../model/address.ts';
-import type { Clash } from './claims.ts';
 import type { Group } from './owners.ts';
 import type { DirectService } from './service.ts';
 import type { DesiredAddresses } from './desired.ts';
@@ -14,11 +13,11 @@ export function limitOf({ ports }: DirectService): number {
   return Math.max(2, Math.min(MAX_ADDRESSES, Math.floor(MAX_ADDRESS_PORTS / ports.length)));
 }
 
-export interface Assignment {
+export interface Assignment<Obstacle> {
   /** In canonical order. */
   addresses: string[];
-  /** By address: who has it instead. */
-  lost: Map<string, Clash>;
+  /** By address: why it goes without. */
+  obstacles: Map<string, Obstacle>;
   isCut: boolean;
 }
 
@@ -38,18 +37,17 @@ function* bestFirst(
   if (!isHeld) yield* groups.all;
 }
 
-/** `holderOf` says who has a better right to an address. */
-export function assign(
+export function assign<Obstacle>(
   service: DirectService,
   desired: DesiredAddresses,
-  holderOf: (address: string) => Clash | undefined,
-): Assignment {
-  const [taken, lost] = [new Map<string, Address>(), new Map<string, Clash>()];
-  const isFree = ({ text }: Address): boolean => {
-    if (taken.has(text) || lost.has(text)) return false;
-    const clash = holderOf(text);
-    if (clash) lost.set(text, clash);
-    return !clash;
+  obstacleAt: (address: Address) => Obstacle | undefined,
+): Assignment<Obstacle> {
+  const [taken, obstacles] = [new Map<string, Address>(), new Map<string, Obstacle>()];
+  const isFree = (address: Address): boolean => {
+    if (taken.has(address.text) || obstacles.has(address.text)) return false;
+    const obstacle = obstacleAt(address);
+    if (obstacle) obstacles.set(address.text, obstacle);
+    return !obstacle;
   };
   const limit = limitOf(service);
   let isCut = false;
@@ -60,5 +58,5 @@ export function assign(
       for (const address of free.slice(0, limit)) taken.set(address.text, address);
     if (isCut) break;
   }
-  return { addresses: sortedUnique([...taken.values()]).map(({ text }) => text), lost, isCut };
+  return { addresses: sortedUnique([...taken.values()]).map(({ text }) => text), obstacles, isCut };
 }

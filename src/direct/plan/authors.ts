@@ -1,11 +1,11 @@
-// Who wrote what, by the API server's own account. So we need no record in the Service's annotations.
+// Who wrote what, by `managedFields`. A tenant can edit those, so they decide no claim.
 import type { V1ManagedFieldsEntry } from '@kubernetes/client-node';
 import { DIRECT_SUFFIX, KUBE_VIP_IGNORE, PUBLISHED } from './policy.ts';
 
 export interface Authors {
   /** Whoever wrote the addresses, if not we. */
   ingress: string | undefined;
-  /** Another install of nodevip wrote the condition. */
+  /** Another install of nodevip wrote the condition. Only a status that has no claim yet is judged by this. */
   isOtherInstall: boolean;
   /** Someone else set kube-vip.io/ignore. */
   isIgnoreTheirs: boolean;

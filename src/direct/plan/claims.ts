@@ -1,35 +1,34 @@
-// Who has which address, port and protocol. Of two Services on one, kube-proxy serves whichever it happens to.
+// Who has the better right to a port. Of two Services on one address and port, kube-proxy serves whichever it happens to.
 import { MultiMap } from '../../model/multi-map.ts';
 import { keyOf } from '../../model/names.ts';
+import { PortIndex } from '../../ports/port-index.ts';
+import { isSlot } from './claim.ts';
 import type { DirectService } from './service.ts';
-
-/** Addresses that a Service occupies. kube-proxy serves each of its ports on each of them. */
-interface Claim {
-  service: DirectService;
-  addresses: readonly string[];
-  addedPorts: DirectService['addedPorts'];
-  /** Whether it would give way to a better right. */
-  isMovable: boolean;
-}
 
 export interface Clash {
   port: string;
   other: DirectService;
 }
 
-export interface Occupants {
-  /** By address: a Service with a better right than the asker's. */
-  lost: Map<string, Clash>;
-  /** By address: a Service with a worse right, which we cannot move. */
-  intruders: Map<string, Clash>;
+interface Holder {
+  service: DirectService;
+  addedPorts: DirectService['addedPorts'];
+  /** Whether it would give way to a better right. */
+  isMovable: boolean;
 }
 
-/** The right to a port on an address that a Service has, the best first. Most controllers record no ports. */
+/** The right to a port, the best first. Most controllers record no ports in the status. */
 const [RECORDED, UNRECORDED, EDITED_IN] = [0, 1, 2];
 
-function rightTo(port: string, { addedPorts }: Pick<Claim, 'addedPorts'>): number {
-  if (!addedPorts) return UNRECORDED;
-  return addedPorts.includes(port) ? EDITED_IN : RECORDED;
+const rightTo = (port: string, { addedPorts }: Pick<Holder, 'addedPorts'>): number =>
+  addedPorts ? (addedPorts.has(port) ? EDITED_IN : RECORDED) : UNRECORDED;
+
+/** How another holder of a place stands to the asker. */
+const [BEHIND, OLDER, AHEAD] = [0, 1, 2];
+
+interface Rival extends Clash {
+  rank: number;
+  isMovable: boolean;
 }
 
 /** Creation times have whole seconds only, so the name settles a tie. */
@@ -41,98 +40,152 @@ function byAge(a: DirectService, b: DirectService): number {
 const isSame = (a: DirectService, b: DirectService): boolean =>
   a.name === b.name && a.namespace === b.namespace;
 
+/** The same one whatever the order in which Services arrived, so that no message changes without cause. */
+function stronger(known: Rival | undefined, rival: Rival): Rival {
+  if (!known || known.rank !== rival.rank) return known && known.rank > rival.rank ? known : rival;
+  return known.port !== rival.port || byAge(known.other, rival.other) < 0 ? known : rival;
+}
+
+/** The others that have one Service's ports, by place: an address, or a slot of a Node. */
+export class Rivals {
+  readonly #byPlace: ReadonlyMap<string, Rival>;
+  readonly #held: ReadonlySet<string>;
+  readonly #hasClaim: boolean;
+
+  constructor({ ingress, claim }: DirectService, byPlace: ReadonlyMap<string, Rival>) {
+    this.#byPlace = byPlace;
+    this.#held = new Set([...ingress, ...(claim?.nodes ?? [])]);
+    this.#hasClaim = claim !== undefined;
+  }
+
+  /** Whether it has the place already. A status that was written without a claim holds its addresses' slots. */
+  holds(place: string, address?: string): boolean {
+    return this.#held.has(place) || (!this.#hasClaim && isSlot(place) && this.#held.has(address ?? ''));
+  }
+
+  /** Who keeps it from one of the places that an address needs. */
+  winnerOf(places: readonly string[], address?: string): Clash | undefined {
+    const slots = places.filter(isSlot);
+    const hasNode = slots.length > 0 && slots.every((slot) => this.#held.has(slot));
+    for (const place of places) {
+      const rival = this.#byPlace.get(place);
+      if (!rival) continue;
+      // One that we cannot move would otherwise gain a Node by coming while it reboots.
+      const isHeld = this.holds(place, address) || (hasNode && !rival.isMovable);
+      // Two that came by one slot fairly are on different addresses of it, and both stay.
+      if (!isHeld || rival.rank >= (isSlot(place) ? AHEAD : OLDER)) return rival;
+    }
+    return undefined;
+  }
+
+  /** One with a worse right to the address, which we cannot move. */
+  intruderOn(address: string): Clash | undefined {
+    const rival = this.#byPlace.get(address);
+    return rival?.isMovable === false ? rival : undefined;
+  }
+}
+
 /** Every port of every Service counts, however many there are. */
 export class Claims {
-  readonly #claims = new Map<DirectService, Claim[]>();
-  readonly #claimsByPort = new MultiMap<string, Claim>();
+  readonly #index = new PortIndex();
+  readonly #holders = new Map<string, Holder>();
   readonly #oursByPort = new MultiMap<string, DirectService>();
-  readonly #oldestFirst = new Map<string, DirectService[]>();
+  readonly #byNodePort = new MultiMap<string, string>();
 
   /** `isOurs` if we choose its addresses. */
   add(service: DirectService, isOurs: boolean): void {
-    const claims = [
-      { service, addresses: service.ingress, addedPorts: service.addedPorts, isMovable: isOurs },
-      { service, addresses: service.externalIps, addedPorts: undefined, isMovable: false },
-    ].filter(({ addresses }) => addresses.length > 0);
-    this.#claims.set(service, claims);
-    for (const claim of claims) this.#index(claim, 'add');
-    if (isOurs) this.#indexOurs(service, 'add');
+    const { ingress, externalIps, claim, ports, addedPorts, droppedPorts, nodePorts } = service;
+    const key = keyOf(service);
+    // A dropped port stays its own until the status says so. Else it could come back as one that it never left.
+    const allPorts = droppedPorts.length > 0 ? [...ports, ...droppedPorts] : ports;
+    const places = ingress.length > 0 ? [...ingress, ...(claim?.nodes ?? [])] : [];
+    this.#hold(key, { service, addedPorts, isMovable: isOurs || claim !== undefined }, places, allPorts);
+    this.#hold(
+      `${key} externalIPs`,
+      { service, addedPorts: undefined, isMovable: false },
+      externalIps,
+      ports,
+    );
+    for (const port of isOurs ? ports : []) this.#oursByPort.add(port, service);
+    for (const port of nodePorts) this.#byNodePort.add(port, key);
   }
 
   delete(service: DirectService): void {
-    for (const claim of this.#claims.get(service) ?? []) this.#index(claim, 'delete');
-    this.#claims.delete(service);
-    this.#indexOurs(service, 'delete');
+    const key = keyOf(service);
+    for (const id of [key, `${key} externalIPs`]) this.#release(id);
+    for (const port of service.ports) this.#oursByPort.delete(port, service);
+    for (const port of service.nodePorts) this.#byNodePort.delete(port, key);
   }
 
-  /** Keeps others off the addresses while a write is under way. Gives the function that ends it. */
-  reserve(service: DirectService, addresses: readonly string[]): () => void {
-    const claim = { service, addresses, addedPorts: [], isMovable: true };
-    this.#index(claim, 'add');
-    return () => this.#index(claim, 'delete');
+  /** Keeps others off the places for as long as a write may have stored them unknown to the cache. */
+  reserve(service: DirectService, places: readonly string[]): void {
+    const holder = { service, addedPorts: new Set<string>(), isMovable: true };
+    this.#hold(`${keyOf(service)} reserved`, holder, places, service.ports);
   }
 
-  /** Who else is on the Service's ports, at any address. */
-  occupants(service: DirectService): Occupants {
-    const found: Occupants = { lost: new Map(), intruders: new Map() };
-    const held = new Set(service.ingress);
+  unreserve(key: string): void {
+    this.#release(`${key} reserved`);
+  }
+
+  rivalsOf(service: DirectService): Rivals {
+    // By the places that they have in common, so that many ports on many addresses cost their sum, not their product.
+    const strongest = new Map<ReadonlySet<string>, Rival>();
     for (const port of service.ports) {
-      for (const claim of this.#claimsByPort.get(port)) {
-        if (isSame(claim.service, service)) continue;
-        const isAhead = (rightTo(port, claim) - rightTo(port, service) || byAge(claim.service, service)) < 0;
-        note(found, { port, other: claim.service }, claim, (address) => isAhead || !held.has(address));
+      for (const { addresses, holders } of this.#index.holdersOf(port)) {
+        for (const rival of this.#rivals(holders, port, service))
+          strongest.set(addresses, stronger(strongest.get(addresses), rival));
       }
     }
-    return found;
+    const byPlace = new Map<string, Rival>();
+    for (const [places, rival] of strongest)
+      for (const place of places) byPlace.set(place, stronger(byPlace.get(place), rival));
+    return new Rivals(service, byPlace);
   }
 
-  /** Our older Services that have one of its ports, the oldest on each port first. */
-  *elders(service: DirectService): Generator<Clash> {
-    for (const port of service.ports) {
-      for (const other of this.#oldestOn(port)) {
-        if (isSame(other, service) || byAge(other, service) > 0) break;
-        yield { port, other };
-      }
-    }
+  /** Our older Services that have one of its ports, the oldest first. */
+  olderThan(service: DirectService): Clash[] {
+    const found = new Map<DirectService, Clash>();
+    for (const port of service.ports)
+      for (const other of this.#oursByPort.get(port))
+        if (!found.has(other)) found.set(other, { port, other });
+    return [...found.values()]
+      .filter(({ other }) => !isSame(other, service) && byAge(other, service) < 0)
+      .sort((a, b) => byAge(a.other, b.other));
   }
 
-  /** The keys of our other Services that have one of its ports on one of its addresses. */
+  /** One of its ports that is another Service's NodePort. */
+  isNodePort(port: string, service: DirectService): boolean {
+    const owners = this.#byNodePort.get(port);
+    return owners.size > 0 && !owners.has(keyOf(service));
+  }
+
+  /** The keys of other Services that it gets in the way of. */
   overlapping(service: DirectService): string[] {
-    const addresses = new Set([...service.ingress, ...service.externalIps]);
-    const all = new Set(service.ports.flatMap((port) => [...this.#oursByPort.get(port)]));
-    return [...all]
-      .filter((other) => !isSame(other, service) && other.ingress.some((address) => addresses.has(address)))
-      .map(keyOf);
+    const key = keyOf(service);
+    const ids = [key, `${key} externalIPs`].flatMap((id) => [...this.#index.neighbours(id)]);
+    const others = new Set(ids.flatMap((id) => this.#holders.get(id)?.service ?? []));
+    for (const port of service.nodePorts) for (const other of this.#oursByPort.get(port)) others.add(other);
+    return [...others].filter((other) => !isSame(other, service)).map(keyOf);
   }
 
-  #oldestOn(port: string): Iterable<DirectService> {
-    const ours = this.#oursByPort.get(port);
-    if (ours.size < 2) return ours;
-    const sorted = this.#oldestFirst.get(port) ?? [...ours].sort(byAge);
-    this.#oldestFirst.set(port, sorted);
-    return sorted;
-  }
-
-  #index(claim: Claim, change: 'add' | 'delete'): void {
-    for (const port of claim.service.ports) this.#claimsByPort[change](port, claim);
-  }
-
-  #indexOurs(service: DirectService, change: 'add' | 'delete'): void {
-    for (const port of service.ports) {
-      this.#oursByPort[change](port, service);
-      this.#oldestFirst.delete(port);
+  *#rivals(ids: Iterable<string>, port: string, service: DirectService): Generator<Rival> {
+    for (const id of ids) {
+      const holder = this.#holders.get(id);
+      if (!holder || isSame(holder.service, service)) continue;
+      const lead = rightTo(port, service) - rightTo(port, holder);
+      const isOlder = lead === 0 && byAge(holder.service, service) < 0;
+      const rank = lead > 0 ? AHEAD : isOlder ? OLDER : BEHIND;
+      yield { port, other: holder.service, rank, isMovable: holder.isMovable };
     }
   }
-}
 
-function note(found: Occupants, clash: Clash, claim: Claim, isLost: (address: string) => boolean): void {
-  for (const address of claim.addresses) {
-    if (isLost(address)) found.lost.set(address, earlier(found.lost.get(address), clash));
-    else if (!claim.isMovable) found.intruders.set(address, earlier(found.intruders.get(address), clash));
+  #hold(id: string, holder: Holder, places: readonly string[], ports: readonly string[]): void {
+    if (places.length > 0) this.#holders.set(id, holder);
+    this.#index.set(id, places, ports);
   }
-}
 
-/** The same one whatever the order in which Services arrived, so that no message changes without cause. */
-function earlier(known: Clash | undefined, clash: Clash): Clash {
-  return known && (known.port !== clash.port || byAge(known.other, clash.other) < 0) ? known : clash;
+  #release(id: string): void {
+    this.#holders.delete(id);
+    this.#index.set(id);
+  }
 }

@@ -1,16 +1,58 @@
 import type { NodeView } from '../../addresses/node-view.ts';
+import { isBehindNat } from '../../addresses/offered.ts';
+import { digest } from '../../model/digest.ts';
+import { portsInUse } from '../../model/listening.ts';
 import { MultiMap } from '../../model/multi-map.ts';
 import { keyOf } from '../../model/names.ts';
+import type { Node } from '../../model/node.ts';
 import { pauseSetting } from '../../model/scope.ts';
+import { splitPort } from '../../ports/reserved-ports.ts';
 import { Claims } from './claims.ts';
+import { desiredOf, type DesiredAddresses } from './desired.ts';
 import type { ReadyNodes } from './endpoints.ts';
 import type { DirectPolicy } from './policy.ts';
-import { type DirectService } from './service.ts';
-import { desiredOf, type DesiredAddresses } from './desired.ts';
+import { API_SERVICE, type DirectService } from './service.ts';
 
 /** Whether we choose its addresses. */
 export function isServed(service: DirectService): boolean {
   return !service.outOfScope && !service.isDeleting && pauseSetting(service) !== 'on';
+}
+
+/** A node that comes back with such a proxy may be cut off before it can report, so its last word counts this long. */
+const PROXY_REPORT_LASTS_MS = 24 * 60 * 60_000;
+
+/** What holds for as long as the Nodes stay the same. */
+interface NodeFacts {
+  nodes: NodeView;
+  ipvsNode: string | undefined;
+  unreported: readonly string[];
+  isInUse: (protocol: string, port: number) => boolean;
+  digest: string;
+  desired: Map<string, DesiredAddresses>;
+}
+
+function factsOf(view: NodeView): NodeFacts {
+  const { nodes, policy } = view;
+  const isAround = ({ notReadySince = Infinity }: Node): boolean =>
+    Date.now() - notReadySince < PROXY_REPORT_LASTS_MS;
+  const ipvsNode = nodes.find((node) => node.report?.ipvs && isAround(node))?.name;
+  const unreported = nodes.filter(
+    (node) => policy.requireAgent && node.isReady && !node.report && !node.otherOs,
+  );
+  const listening = nodes.flatMap(({ report }) => report?.listening ?? []);
+  const read = nodes.map((node) => {
+    const { name, barred, labels, externalIps, internalIps, onHost, isReady, isProxied, report } = node;
+    const reported = report && [report.listening, report.uplink, isBehindNat(node)];
+    return [name, barred, labels, externalIps, internalIps, onHost.own, isReady, isProxied, reported];
+  });
+  return {
+    nodes: view,
+    ipvsNode,
+    unreported: unreported.map(({ name }) => name),
+    isInUse: portsInUse(listening),
+    digest: digest(JSON.stringify([ipvsNode, read])),
+    desired: new Map(),
+  };
 }
 
 /** What the decision for one Service needs to know of the rest. A controller keeps one current; a report fills one once. */
@@ -20,7 +62,7 @@ export class DirectCluster {
   readonly #view: () => NodeView;
   readonly #services = new Map<string, DirectService>();
   readonly #slices = new MultiMap<string, ReadyNodes>();
-  #memo: { nodes: NodeView; ipvsNode: string | undefined; wishes: Map<string, DesiredAddresses> } | undefined;
+  #facts: NodeFacts | undefined;
 
   /** `view` must have no guard, and give the same object for as long as the Nodes stay the same. */
   constructor(policy: DirectPolicy, view: () => NodeView) {
@@ -32,13 +74,33 @@ export class DirectCluster {
     return this.#current().nodes;
   }
 
-  /** One Node, selected or not, whose agent found kube-proxy in IPVS mode. */
+  /** Changes with anything that a decision reads of the Nodes. */
+  get nodesDigest(): string {
+    return this.#current().digest;
+  }
+
+  /** One Node, selected or not, whose proxy binds the published addresses. */
   get ipvsNode(): string | undefined {
     return this.#current().ipvsNode;
   }
 
+  /** The Ready Nodes, selected or not, whose agents have yet to say which proxy they have. */
+  get unreported(): readonly string[] {
+    return this.#current().unreported;
+  }
+
+  /** Such as "6443/TCP". */
+  get apiPort(): string | undefined {
+    return this.#services.get(API_SERVICE)?.apiPort;
+  }
+
   get services(): ReadonlyMap<string, DirectService> {
     return this.#services;
+  }
+
+  isOnAnyHost(text: string): boolean {
+    const { protocol, port } = splitPort(text);
+    return this.#current().isInUse(protocol, port);
   }
 
   setService(key: string, service: DirectService | undefined): void {
@@ -47,13 +109,13 @@ export class DirectCluster {
     if (service) this.claims.add(service, isServed(service));
     if (service) this.#services.set(key, service);
     else this.#services.delete(key);
-    this.#memo?.wishes.delete(key);
+    this.#facts?.desired.delete(key);
   }
 
   replaceSlice(slice: ReadyNodes | undefined, previous?: ReadyNodes): void {
     if (previous) this.#slices.delete(previous.service, previous);
     if (slice) this.#slices.add(slice.service, slice);
-    for (const changed of [slice, previous]) if (changed) this.#memo?.wishes.delete(changed.service);
+    for (const changed of [slice, previous]) if (changed) this.#facts?.desired.delete(changed.service);
   }
 
   desiredOf(service: DirectService): DesiredAddresses {
@@ -63,21 +125,16 @@ export class DirectCluster {
   }
 
   /** The same, remembered: every younger Service on one of its ports asks for it. */
-  wishOfElder(service: DirectService): DesiredAddresses {
-    const { wishes } = this.#current();
-    const desired = wishes.get(keyOf(service)) ?? this.desiredOf(service);
-    wishes.set(keyOf(service), desired);
+  desiredOfOlder(service: DirectService): DesiredAddresses {
+    const { desired: known } = this.#current();
+    const desired = known.get(keyOf(service)) ?? this.desiredOf(service);
+    known.set(keyOf(service), desired);
     return desired;
   }
 
-  #current(): { nodes: NodeView; ipvsNode: string | undefined; wishes: Map<string, DesiredAddresses> } {
+  #current(): NodeFacts {
     const nodes = this.#view();
-    if (this.#memo?.nodes !== nodes)
-      this.#memo = {
-        nodes,
-        ipvsNode: nodes.nodes.find(({ report }) => report?.ipvs)?.name,
-        wishes: new Map(),
-      };
-    return this.#memo;
+    if (this.#facts?.nodes !== nodes) this.#facts = factsOf(nodes);
+    return this.#facts;
   }
 }

@@ -1,52 +1,52 @@
 // What `direct` publishes for a Service, and why. The controller, `explain` and `status` all ask here.
+import { parseAddress } from '../../model/address.ts';
 import { notice, type Notice, type Reason } from '../../model/reasons.ts';
-import { count } from '../../model/text.ts';
 import { pauseSetting } from '../../model/scope.ts';
-import { assign, limitOf, isDesired, type Assignment } from './assign.ts';
+import { count } from '../../model/text.ts';
+import {
+  AddressCheck,
+  isClash,
+  isContested,
+  refusalOf,
+  type Memory,
+  type Obstacle,
+} from './address-check.ts';
+import { assign, limitOf, MAX_ADDRESSES } from './assign.ts';
+import type { Claim } from './claim.ts';
 import type { Clash } from './claims.ts';
 import type { DirectCluster } from './cluster.ts';
-import { reservedAmong } from '../../ports/reserved-ports.ts';
-import { conditionOf, hasTheirAddresses, isMarked, type DirectService } from './service.ts';
 import type { DesiredAddresses } from './desired.ts';
+import { summarized } from './notices.ts';
+import { directName } from './policy.ts';
+import { hasTheirAddresses, isMarked, type DirectService } from './service.ts';
+import { isDormant } from './targets.ts';
 
 export interface StatusDecision {
-  /** `publish` keeps the addresses and the condition current. `report` writes only the condition. */
-  action: 'publish' | 'report' | 'withdraw' | 'leave';
-  /** Published, Held, NoAddress, ReservedPort, ProxyModeIPVS, StatusContested, Paused, Deleting, or why it is not ours. */
+  /**
+   * `publish` keeps the addresses and the conditions current. `restrain` does so for a Service that is paused or being
+   * deleted, which only loses addresses. `report` writes only the condition.
+   */
+  action: 'publish' | 'restrain' | 'report' | 'withdraw' | 'leave';
+  /** Published, Held, NoAddress, Paused, Deleting, what keeps it from every address, or why it is not ours. */
   outcome: Reason;
   /** What the status should list. */
   addresses: readonly string[];
   /** The gravest first, which is the condition's. */
   notices: readonly Notice[];
+  claim?: Claim;
   /** Absent if the Nodes were not asked. */
   desired?: DesiredAddresses;
   /** By address: the Service that has it instead. */
   lost?: ReadonlyMap<string, Clash>;
+  /** The notice that tells a tenant of `lost`. */
+  conflict?: Notice | undefined;
+  /** Why a published address goes, if a host or another Service is the cause. */
+  cause?: Reason | undefined;
+  /** It is published on an address that no Node has. */
+  hasOrphan?: boolean;
 }
 
-function some(items: readonly string[]): string {
-  return items.slice(0, 3).join(', ') + (items.length > 3 ? ` and ${items.length - 3} more` : '');
-}
-
-/** Why a Service with these ports gets no address at all. */
-function refusal(ports: readonly string[], { ipvsNode, policy }: DirectCluster): Notice | undefined {
-  if (ipvsNode) {
-    const why = 'where it would bind the addresses of other nodes, so nothing is published';
-    return notice('ProxyModeIPVS', `kube-proxy runs in IPVS mode on Node ${ipvsNode}, ${why}`);
-  }
-  const reserved = reservedAmong(ports, policy.reservedPorts);
-  if (reserved.length === 0) return undefined;
-  return notice(
-    'ReservedPort',
-    `--reserved-ports keeps ${some(reserved)} for the nodes themselves, so nothing is published`,
-  );
-}
-
-/** Whether we cannot write the Service's status just now, so that nobody should wait for it. */
-export type IsBlocked = (service: DirectService) => boolean;
-
-/** Only the controller knows. Others read its word. */
-export const isContested: IsBlocked = (service) => conditionOf(service)?.reason === 'StatusContested';
+const MAX_SLOTS = 4 * MAX_ADDRESSES;
 
 export function contested({ ingress, authors }: DirectService): StatusDecision {
   const message = `${authors.ingress ?? 'another controller'} keeps rewriting the status, so nodevip leaves it alone for a while`;
@@ -54,136 +54,168 @@ export function contested({ ingress, authors }: DirectService): StatusDecision {
   return { action: 'report', outcome: 'StatusContested', addresses: ingress, notices };
 }
 
-/** An older Service that is about to get the address. Whether it must yield in turn shows once the oldest is published. */
-function elderFor(
-  address: string,
+function refused(
+  action: 'publish' | 'restrain',
+  outcome: Reason,
+  why: Notice,
+  cluster: DirectCluster,
+): StatusDecision {
+  const claim = { by: directName(cluster.policy), nodes: [], query: '', hostPorts: [] };
+  return { action, outcome, addresses: [], notices: [why], claim, cause: why.reason };
+}
+
+interface Granted {
+  addresses: readonly string[];
+  obstacles: ReadonlyMap<string, Obstacle>;
+  /** The slots that it keeps without being published there. */
+  dormant: readonly string[];
+  query: string;
+}
+
+/** The part of a decision that follows from the addresses that were granted. */
+function settle(
   service: DirectService,
   cluster: DirectCluster,
-  isBlocked: IsBlocked,
-): Clash | undefined {
-  for (const clash of cluster.claims.elders(service)) {
-    const { other } = clash;
-    const desired = cluster.wishOfElder(other);
-    if (!isDesired(address, desired) || isBlocked(other) || refusal(other.ports, cluster)) continue;
-    const { lost } = cluster.claims.occupants(other);
-    if (assign(other, desired, (text) => lost.get(text)).addresses.includes(address)) return clash;
-  }
-  return undefined;
-}
-
-/** A tenant reads it, so it names no Service of another namespace. */
-function conflictNotices(
-  service: DirectService,
-  clashes: Iterable<[string, Clash]>,
-  result: (addresses: string) => string,
-): Notice[] {
-  const sorted = [...clashes].sort(([a], [b]) => (a < b ? -1 : 1));
-  const [address, clash] = sorted[0] ?? [];
-  if (!clash) return [];
-  const { port, other } = clash;
-  const user =
-    other.namespace === service.namespace ? `Service ${other.name}` : 'a Service in another namespace';
-  return [
-    notice(
-      'PortConflict',
-      `port ${port} on ${address} is used by ${user}; ${result(some(sorted.map(([text]) => text)))}`,
-    ),
-  ];
-}
-
-function outcomeOf({ addresses }: Assignment, { obstacle, list }: DesiredAddresses): Reason {
-  if (addresses.length === 0) return 'NoAddress';
-  return obstacle && list.standIns.length > 0 ? 'Held' : 'Published';
-}
-
-function noticesOf(
-  service: DirectService,
-  desired: DesiredAddresses,
-  assignment: Assignment,
-  intruders: Map<string, Clash>,
-): Notice[] {
-  const { addresses, lost, isCut } = assignment;
-  const shared = [...intruders].filter(([address]) => addresses.includes(address));
-  const isMisspelt = ({ reason }: Notice): boolean => reason === 'InvalidNodeSelector';
-  const notices = [
-    ...conflictNotices(service, lost, (texts) => `left out ${texts}`),
-    ...conflictNotices(
-      service,
-      shared,
-      (texts) => `it came later, and either may get the traffic to ${texts}`,
-    ),
-    ...desired.notices.filter(isMisspelt),
-  ];
-  const outcome = outcomeOf(assignment, desired);
-  if (desired.obstacle && outcome !== 'Published') {
-    const result = outcome === 'Held' ? ', so the published ones stay' : '';
-    notices.push(notice(outcome, `no Node gives an address${result}. ${desired.obstacle}`));
-  }
-  if (isCut)
-    notices.push(
-      notice(
-        'TooManyAddresses',
-        `only ${limitOf(service)} addresses are published for a Service with ${count(service.ports.length, 'port')}`,
-      ),
+  check: AddressCheck,
+  { addresses, obstacles, dormant, query }: Granted,
+): Omit<StatusDecision, 'action' | 'outcome'> {
+  const targets = check.targetsOf(addresses);
+  const slots = [...targets.flatMap((target) => target.slots), ...(addresses.length > 0 ? dormant : [])];
+  const nodes = [...new Set(slots)].slice(0, MAX_SLOTS).sort();
+  const sharing = (find: (address: string) => Obstacle | undefined): [string, Obstacle][] =>
+    addresses.flatMap((address) =>
+      [find(address)].flatMap((found) => (found ? [[address, found] as [string, Obstacle]] : [])),
     );
-  if (pauseSetting(service) === 'unreadable')
-    notices.push(
-      notice('InvalidPause', 'nodevip.io/paused is neither "true" nor "false", so the Service is not paused'),
-    );
-  return notices.concat(desired.notices.filter((each) => !isMisspelt(each)));
-}
-
-function publication(service: DirectService, cluster: DirectCluster, isBlocked: IsBlocked): StatusDecision {
-  const desired = cluster.desiredOf(service);
-  const occupants = cluster.claims.occupants(service);
-  const held = new Set(service.ingress);
-  const holderOf = (address: string): Clash | undefined =>
-    occupants.lost.get(address) ??
-    (held.has(address) ? undefined : elderFor(address, service, cluster, isBlocked));
-  const assignment = assign(service, desired, holderOf);
-  const { addresses, lost } = assignment;
+  const [intruders, shadowed] = [
+    sharing((text) => check.rivals.intruderOn(text)),
+    sharing((text) => check.shadowed.get(text)),
+  ];
+  const taken = service.ingress.flatMap((text) => obstacles.get(text) ?? [])[0];
+  const leftOut = summarized(service, obstacles, (texts) => `left out ${texts}`);
   return {
-    action: 'publish',
-    outcome: outcomeOf(assignment, desired),
     addresses,
-    notices: noticesOf(service, desired, assignment, occupants.intruders),
-    desired,
-    lost,
+    conflict: leftOut.find(({ reason }) => reason === 'PortConflict'),
+    notices: [
+      ...leftOut,
+      ...summarized(
+        service,
+        intruders,
+        (texts) => `it came later, and either may get the traffic to ${texts}`,
+      ),
+      ...summarized(
+        service,
+        shadowed,
+        (texts) => `the Service was there first, and takes its traffic on ${texts}`,
+      ),
+    ],
+    claim: { by: directName(cluster.policy), nodes, query, hostPorts: check.hostPorts.vitalAt(targets) },
+    lost: new Map([...obstacles].filter((entry): entry is [string, Clash] => isClash(entry[1]))),
+    cause: taken && (isClash(taken) ? 'PortConflict' : taken.reason),
+    hasOrphan: targets.some(({ address }) => check.isOrphan(address)),
   };
 }
 
-/** A Service that is paused, or waits for a finalizer, is still served by kube-proxy. That must cost others nothing. */
-function restraint(service: DirectService, outcome: Reason, cluster: DirectCluster): StatusDecision {
-  const { ingress, addedPorts = [], authors } = service;
-  const left: StatusDecision = { action: 'leave', outcome, addresses: ingress, notices: [] };
-  if (!isMarked(service) || authors.ingress !== undefined || ingress.length === 0) return left;
-  const refused = refusal(addedPorts, cluster);
-  if (refused) return { action: 'publish', outcome, addresses: [], notices: [refused] };
-  if (addedPorts.length === 0) return left;
-  const lost = new Map(
-    [...cluster.claims.occupants(service).lost].filter(([text]) => ingress.includes(text)),
+/** The published addresses that nothing stands in the way of. */
+function stillAllowed(
+  { ingress }: DirectService,
+  check: AddressCheck,
+  memory: Memory,
+  obstacles: Map<string, Obstacle>,
+): string[] {
+  return ingress.filter((text) => {
+    const address = parseAddress(text);
+    const obstacle = address && check.obstacleAt(address, memory);
+    if (obstacle) obstacles.set(text, obstacle);
+    return address && !obstacle;
+  });
+}
+
+function remarks(
+  service: DirectService,
+  { obstacle, notices }: DesiredAddresses,
+  outcome: Reason,
+  isCut: boolean,
+): Notice[] {
+  const isMisspelt = ({ reason }: Notice): boolean => reason === 'InvalidNodeSelector';
+  const said = notices.filter(isMisspelt);
+  if (obstacle && (outcome === 'Held' || outcome === 'NoAddress')) {
+    const result = outcome === 'Held' ? ', so the published ones stay' : '';
+    said.push(notice(outcome, `no Node gives an address${result}. ${obstacle}`));
+  }
+  if (isCut) {
+    const ports = count(service.ports.length, 'port');
+    said.push(
+      notice(
+        'TooManyAddresses',
+        `only ${limitOf(service)} addresses are published for a Service with ${ports}`,
+      ),
+    );
+  }
+  if (pauseSetting(service) === 'unreadable')
+    said.push(
+      notice('InvalidPause', 'nodevip.io/paused is neither "true" nor "false", so the Service is not paused'),
+    );
+  return said.concat(notices.filter((each) => !isMisspelt(each)));
+}
+
+function publication(service: DirectService, cluster: DirectCluster, memory: Memory): StatusDecision {
+  const desired = cluster.desiredOf(service);
+  const { list, query, isHeld } = desired;
+  const check = new AddressCheck(service, cluster, desired);
+  const {
+    addresses: assigned,
+    obstacles,
+    isCut,
+  } = assign(service, desired, (address) => check.obstacleAt(address, memory));
+  const dormant = (service.claim?.nodes ?? []).filter(
+    (slot) =>
+      (isHeld || isDormant(cluster.nodes, slot, list.inputs.nodeQuery)) && !check.rivals.winnerOf([slot]),
   );
-  if (lost.size === 0) return left;
-  const notices = conflictNotices(service, lost, (texts) => `left out ${texts}`);
-  return { action: 'publish', outcome, addresses: ingress.filter((text) => !lost.has(text)), notices, lost };
+  // A claim needs a published address to record its ports, as when the only Node that it has won is NotReady.
+  const isWaiting = assigned.length === 0 && dormant.length > 0 && !isHeld && query === service.claim?.query;
+  const addresses = isWaiting ? stillAllowed(service, check, memory, obstacles) : assigned;
+  const settled = settle(service, cluster, check, { addresses, obstacles, dormant, query });
+  const isStandIn = isWaiting || (desired.obstacle !== undefined && list.standIns.length > 0);
+  const outcome = addresses.length === 0 ? 'NoAddress' : isStandIn ? 'Held' : 'Published';
+  const notices = [...settled.notices, ...remarks(service, desired, outcome, isCut)];
+  return { ...settled, action: 'publish', outcome, notices, desired };
+}
+
+/** A Service that is paused, or waits for a finalizer, is still served by kube-proxy. That must cost others nothing. */
+function restraint(
+  service: DirectService,
+  outcome: Reason,
+  cluster: DirectCluster,
+  memory: Memory,
+): StatusDecision {
+  const { ingress, addedPorts = [], claim } = service;
+  if (!isMarked(service) || hasTheirAddresses(service) || ingress.length === 0)
+    return { action: 'leave', outcome, addresses: ingress, notices: [] };
+  const refusal = refusalOf([...addedPorts], service, cluster);
+  if (refusal) return refused('restrain', outcome, refusal, cluster);
+  const [check, obstacles] = [new AddressCheck(service, cluster), new Map<string, Obstacle>()];
+  const addresses = stillAllowed(service, check, memory, obstacles);
+  const dormant = (claim?.nodes ?? []).filter((slot) => !check.rivals.winnerOf([slot]));
+  const settled = settle(service, cluster, check, {
+    addresses,
+    obstacles,
+    dormant,
+    query: claim?.query ?? '',
+  });
+  return { ...settled, action: 'restrain', outcome };
 }
 
 /** The Service need not be stored, nor be in `cluster`. A stored one of its name does not count against it. */
 export function decideStatus(
   service: DirectService,
   cluster: DirectCluster,
-  isBlocked = isContested,
+  memory: Memory = { isBlocked: isContested, awaitedNode: cluster.unreported[0] },
 ): StatusDecision {
   const { outOfScope, ingress } = service;
-  const leave = (outcome: Reason): StatusDecision => ({
-    action: 'leave',
-    outcome,
-    addresses: ingress,
-    notices: [],
-  });
-  if (outOfScope && !isMarked(service)) return leave(outOfScope);
-  if (service.isDeleting) return restraint(service, 'Deleting', cluster);
-  if (pauseSetting(service) === 'on') return restraint(service, 'Paused', cluster);
+  if (outOfScope && !isMarked(service))
+    return { action: 'leave', outcome: outOfScope, addresses: ingress, notices: [] };
+  if (service.isDeleting) return restraint(service, 'Deleting', cluster, memory);
+  if (pauseSetting(service) === 'on') return restraint(service, 'Paused', cluster, memory);
   if (outOfScope)
     return {
       action: 'withdraw',
@@ -191,7 +223,8 @@ export function decideStatus(
       addresses: hasTheirAddresses(service) ? ingress : [],
       notices: [],
     };
-  const refused = refusal(service.ports, cluster);
-  if (refused) return { action: 'publish', outcome: refused.reason, addresses: [], notices: [refused] };
-  return publication(service, cluster, isBlocked);
+  const refusal = refusalOf(service.ports, service, cluster);
+  return refusal
+    ? refused('publish', refusal.reason, refusal, cluster)
+    : publication(service, cluster, memory);
 }

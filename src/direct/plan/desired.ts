@@ -3,9 +3,10 @@ import { choose, type AddressList } from '../../addresses/choose.ts';
 import { exceededLimit } from '../../addresses/limits.ts';
 import type { Selection } from '../../addresses/selection.ts';
 import type { NodeView } from '../../addresses/node-view.ts';
-import { DEFAULT_GATEWAY, inputsOf, type Candidate } from '../../addresses/inputs.ts';
+import { DEFAULT_GATEWAY, inputsOf, queryKey, type Candidate } from '../../addresses/inputs.ts';
 import { summarize, type LeftOut } from '../../addresses/left-out.ts';
 import { contains, parseAddress, type Address } from '../../model/address.ts';
+import { digest } from '../../model/digest.ts';
 import { notice, REASONS, type Notice, type Reason } from '../../model/reasons.ts';
 import { lookup } from '../../model/string-map.ts';
 import { quote } from '../../model/text.ts';
@@ -22,6 +23,8 @@ export interface DesiredAddresses {
   isHeld: boolean;
   /** Why no Node gives an address, if none does. */
   obstacle: string | undefined;
+  /** For its claim. */
+  query: string;
   notices: readonly Notice[];
 }
 
@@ -71,6 +74,7 @@ function frozen(service: DirectService, nodes: NodeView, cause: Reason, problem:
     groups: groupsOf(selection, nodes),
     isHeld: true,
     obstacle: undefined,
+    query: service.claim?.query ?? '',
     notices: [notice(cause, `${problem}, so the published addresses stay as they are`)],
   };
 }
@@ -99,15 +103,23 @@ export function desiredOf(
   const candidates = asked.candidates.filter((candidate) => !forbidden(candidate, policy));
   const selection = nodes.select(nodeQuery);
   const [groups, obstacle] = [groupsOf(selection, nodes), obstacleOf(selection)];
-  const held = obstacle
-    ? publishedNodeAddresses(service, refused, nodes, policy)
-    : lastResort(service, groups);
+  const isMisspelt = selection.remarks.some(({ reason }) => reason === 'InvalidNodeSelector');
+  const former = service.claim?.query ?? '';
+  const query = isMisspelt ? former : digest(queryKey({ ...nodeQuery, families: [], among: undefined }), 8);
+  // The hold is for outages. An edit that leaves no address takes effect.
+  const mayHold = former === '' || former === query;
+  const held = !obstacle
+    ? lastResort(service, groups)
+    : mayHold
+      ? publishedNodeAddresses(service, refused, nodes, policy)
+      : undefined;
   const list = choose({ nodeQuery, candidates }, nodes, selection, held);
   return {
     list: refused.length > 0 ? { ...list, leftOut: [...refused, ...list.leftOut] } : list,
     groups,
     isHeld: held !== undefined,
     obstacle,
+    query,
     notices: [...list.warnings, ...summarize(refused)],
   };
 }

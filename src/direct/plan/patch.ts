@@ -1,67 +1,109 @@
 // The one write that carries out a decision. The status subresource takes annotations too, so no address is ever
-// stored without kube-vip.io/ignore.
-import type { V1LoadBalancerIngress } from '@kubernetes/client-node';
+// stored without those that keep kube-vip away.
+import type { V1Condition, V1LoadBalancerIngress } from '@kubernetes/client-node';
 import { REASONS, type Reason } from '../../model/reasons.ts';
 import { lookup } from '../../model/string-map.ts';
-import type { StatusDecision } from './decide.ts';
-import { KUBE_VIP_IGNORE, PUBLISHED } from './policy.ts';
 import { splitPort } from '../../ports/reserved-ports.ts';
-import { conditionOf, hasTheirAddresses, type DirectService } from './service.ts';
+import { CLAIMED, formatClaim } from './claim.ts';
+import type { StatusDecision } from './decide.ts';
+import { KUBE_VIP_IGNORE, KUBE_VIP_LIST, PUBLISHED } from './policy.ts';
+import { hasTheirAddresses, type DirectService } from './service.ts';
 
 /** A merge patch for `services/status`. */
 export interface StatusPatch {
-  metadata: { annotations?: Record<string, string | null> };
+  metadata: { annotations?: Record<string, string | null | undefined> };
   status: { loadBalancer?: { ingress: V1LoadBalancerIngress[] | null }; conditions?: readonly object[] };
 }
 
-export function conditionFor({ action, outcome, addresses, notices: [first] }: StatusDecision): {
-  status: 'True' | 'False';
+type Condition = Pick<V1Condition, 'type' | 'status' | 'reason' | 'message'>;
+
+export function conditionFor({ action, outcome, addresses, notices: [first] }: StatusDecision): Condition & {
   reason: Reason;
-  message: string;
 } {
   return {
-    status: action === 'publish' && addresses.length > 0 ? 'True' : 'False',
+    type: PUBLISHED,
+    status: action !== 'report' && addresses.length > 0 ? 'True' : 'False',
     reason: first?.reason ?? outcome,
     message: first?.message ?? REASONS[outcome].meaning,
   };
 }
 
-const otherConditions = ({ conditions }: DirectService): object[] =>
-  conditions.filter(({ type }) => type !== PUBLISHED);
-
-/** Undefined if the stored condition says the same. */
-function newConditions(service: DirectService, decision: StatusDecision, now: Date): object[] | undefined {
-  const [stored, wanted] = [conditionOf(service), conditionFor(decision)];
-  const isSameStatus = stored?.status === wanted.status;
-  if (isSameStatus && stored.reason === wanted.reason && stored.message === wanted.message) return undefined;
-  const lastTransitionTime = isSameStatus
-    ? stored.lastTransitionTime
-    : now.toISOString().replace(/\.\d+/, '');
-  return [...otherConditions(service), { type: PUBLISHED, ...wanted, lastTransitionTime }];
+function conditionsFor(decision: StatusDecision): Condition[] {
+  const { action, notices, claim, addresses } = decision;
+  const wanted: Condition[] = action === 'restrain' && notices.length === 0 ? [] : [conditionFor(decision)];
+  const status = addresses.length > 0 ? 'True' : 'False';
+  return claim
+    ? [...wanted, { type: CLAIMED, status, reason: 'Recorded', message: formatClaim(claim) }]
+    : wanted;
 }
 
-function newIngress(
-  service: DirectService,
-  { action, addresses }: StatusDecision,
-): StatusPatch['status']['loadBalancer'] {
-  if (action !== 'publish' || (service.isInOurForm && String(service.ingress) === String(addresses)))
-    return undefined;
-  const ports = service.ports.map(splitPort);
-  return { ingress: addresses.length > 0 ? addresses.map((ip) => ({ ip, ipMode: 'VIP', ports })) : null };
+/** The whole list, since a merge patch replaces it. Undefined if the stored one says the same. */
+function newConditions({ conditions }: DirectService, wanted: Condition[], now: Date): object[] | undefined {
+  const all = new Map<string, object>(conditions.map((condition) => [condition.type, condition]));
+  let isChanged = false;
+  for (const condition of wanted) {
+    const stored = conditions.find(({ type }) => type === condition.type);
+    const isSameStatus = stored?.status === condition.status;
+    if (isSameStatus && stored.reason === condition.reason && stored.message === condition.message) continue;
+    const lastTransitionTime = isSameStatus
+      ? stored.lastTransitionTime
+      : now.toISOString().replace(/\.\d+/, '');
+    all.set(condition.type, { ...condition, lastTransitionTime });
+    isChanged = true;
+  }
+  return isChanged ? [...all.values()] : undefined;
+}
+
+function ingressOf(
+  addresses: readonly string[],
+  portTexts: readonly string[],
+): V1LoadBalancerIngress[] | null {
+  const ports = portTexts.map(splitPort);
+  return addresses.length > 0 ? addresses.map((ip) => ({ ip, ipMode: 'VIP', ports })) : null;
+}
+
+/**
+ * kube-vip adopts the status of a Service without a class, and then deletes those addresses from the node. From v1.2 it
+ * looks for its ignore annotation only before it begins to wait for an address. But its list outranks the status.
+ */
+function hidingFromKubeVip({
+  loadBalancerClass,
+  annotations,
+  kubeVipList,
+}: DirectService): StatusPatch['metadata'] {
+  const isIgnored = lookup(annotations, KUBE_VIP_IGNORE) === 'true';
+  if (loadBalancerClass || (isIgnored && kubeVipList !== 'absent')) return {};
+  return {
+    annotations: { [KUBE_VIP_IGNORE]: 'true', [KUBE_VIP_LIST]: kubeVipList === 'absent' ? '' : undefined },
+  };
 }
 
 /** Removes what we wrote, and nothing that someone else has written since. */
 export function withdrawal(service: DirectService): StatusPatch {
-  const { authors } = service;
+  const { authors, kubeVipList, conditions } = service;
+  const annotations = {
+    [KUBE_VIP_IGNORE]: authors.isIgnoreTheirs ? undefined : null,
+    [KUBE_VIP_LIST]: kubeVipList === 'empty' ? null : undefined,
+  };
   return {
-    metadata: {
-      annotations: authors.isIgnoreTheirs ? undefined : { [KUBE_VIP_IGNORE]: null },
-    },
+    metadata: { annotations },
     status: {
       loadBalancer: hasTheirAddresses(service) ? undefined : { ingress: null },
-      conditions: otherConditions(service),
+      conditions: conditions.filter(({ type }) => type !== PUBLISHED && type !== CLAIMED),
     },
   };
+}
+
+/** Takes these addresses away, and changes nothing else. Undefined if it has none of them. */
+export function bareWithdrawal(
+  service: DirectService,
+  dropped: readonly string[],
+): StatusPatch['status'] | undefined {
+  const { ingress, ports, addedPorts, droppedPorts } = service;
+  const kept = ingress.filter((text) => !dropped.includes(text));
+  if (kept.length === ingress.length) return undefined;
+  const recorded = [...ports.filter((port) => !addedPorts?.has(port)), ...droppedPorts];
+  return { loadBalancer: { ingress: ingressOf(kept, recorded) } };
 }
 
 /** Undefined if the Service is as it should be. */
@@ -70,19 +112,15 @@ export function statusPatch(
   decision: StatusDecision,
   now: Date,
 ): StatusPatch | undefined {
-  if (decision.action === 'leave') return undefined;
-  if (decision.action === 'withdraw') return withdrawal(service);
-  // kube-vip adopts the status of a Service without a class, and then deletes those addresses from the node.
-  const needsIgnore =
-    decision.action === 'publish' &&
-    decision.addresses.length > 0 &&
-    !service.loadBalancerClass &&
-    lookup(service.annotations, KUBE_VIP_IGNORE) !== 'true';
+  const { action, addresses } = decision;
+  if (action === 'leave') return undefined;
+  if (action === 'withdraw') return withdrawal(service);
+  const isListed =
+    action === 'report' || (service.isInOurForm && String(service.ingress) === String(addresses));
+  const metadata = action !== 'report' && addresses.length > 0 ? hidingFromKubeVip(service) : {};
   const status = {
-    loadBalancer: newIngress(service, decision),
-    conditions: newConditions(service, decision, now),
+    loadBalancer: isListed ? undefined : { ingress: ingressOf(addresses, service.ports) },
+    conditions: newConditions(service, conditionsFor(decision), now),
   };
-  if (!needsIgnore && !status.loadBalancer && !status.conditions) return undefined;
-  const annotations = needsIgnore ? { [KUBE_VIP_IGNORE]: 'true' } : undefined;
-  return { metadata: { annotations }, status };
+  return metadata.annotations || status.loadBalancer || status.conditions ? { metadata, status } : undefined;
 }

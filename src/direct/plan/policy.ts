@@ -7,6 +7,7 @@ export const DIRECT_CLASS = 'nodevip.io/direct';
 export const PUBLISHED = 'nodevip.io/Published';
 export const ADDRESSES = 'nodevip.io/addresses';
 export const KUBE_VIP_IGNORE = 'kube-vip.io/ignore';
+export const KUBE_VIP_LIST = 'kube-vip.io/loadbalancerIPs';
 
 export const ADDRESS_KINDS: readonly AddressKind[] = ['auto', 'external', 'internal', 'both'];
 
@@ -17,6 +18,7 @@ export interface DirectPolicy extends Policy {
   addresses: AddressKind;
   extraCidrs: readonly Cidr[];
   reservedPorts: readonly PortRange[];
+  allowHostPorts: readonly PortRange[];
 }
 
 export const DIRECT_SUFFIX = '-direct';

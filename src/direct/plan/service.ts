@@ -1,11 +1,20 @@
 import type { V1Condition, V1LoadBalancerIngress, V1PortStatus, V1Service } from '@kubernetes/client-node';
 import { intendedAddress } from '../../model/address.ts';
-import { PAUSED } from '../../model/names.ts';
+import { keyOf, PAUSED } from '../../model/names.ts';
 import type { Reason } from '../../model/reasons.ts';
+import { lookup } from '../../model/string-map.ts';
 import { slimService, type Service } from '../../model/service.ts';
 import { classScope } from '../../model/class-scope.ts';
 import { authorsOf, type Authors } from './authors.ts';
-import { DIRECT_CLASS, directName, KUBE_VIP_IGNORE, PUBLISHED, type DirectPolicy } from './policy.ts';
+import { readClaim, type Claim } from './claim.ts';
+import {
+  DIRECT_CLASS,
+  directName,
+  KUBE_VIP_IGNORE,
+  KUBE_VIP_LIST,
+  PUBLISHED,
+  type DirectPolicy,
+} from './policy.ts';
 
 export type OutOfScope = Extract<
   Reason,
@@ -17,7 +26,17 @@ export interface DirectService extends Service {
   createdAt: string;
   outOfScope: OutOfScope | undefined;
   /** The ports that were added since the addresses were published. Undefined if the status records no ports. */
-  addedPorts: readonly string[] | undefined;
+  addedPorts: ReadonlySet<string> | undefined;
+  /** Those that our status records, and that it no longer has. */
+  droppedPorts: readonly string[];
+  /** Allocated to it on every Node. */
+  nodePorts: readonly string[];
+  /** Only of the API server's own Service: the port that it listens on. */
+  apiPort: string | undefined;
+  kubeVipList: 'absent' | 'empty' | 'set';
+  claim: Claim | undefined;
+  /** Whether this install has written to it. */
+  isOurs: boolean;
   /** Whether every entry of the status has the form that we write. */
   isInOurForm: boolean;
   /** Everyone's, since a merge patch replaces the whole list. */
@@ -25,9 +44,16 @@ export interface DirectService extends Service {
   authors: Authors;
   /** The limit that it is past, for which most of it was dropped. */
   exceeds?: string;
+  /** It has added ports, which were dropped too. */
+  hasUnreadPorts?: boolean;
 }
 
+export const API_SERVICE = 'default/kubernetes';
+
 const NONE: readonly never[] = [];
+const NO_PORTS: ReadonlySet<string> = new Set();
+/** Of another controller's Service that is past a limit. */
+const MAX_FOREIGN_PORTS = 100;
 
 function whyOutOfScope(raw: V1Service, policy: DirectPolicy): OutOfScope | undefined {
   const { namespace = '', labels } = raw.metadata ?? {};
@@ -41,14 +67,24 @@ function whyOutOfScope(raw: V1Service, policy: DirectPolicy): OutOfScope | undef
 
 const portText = ({ port, protocol }: V1PortStatus): string => `${port}/${protocol}`;
 
-function addedPortsOf(
+function portChangesOf(
   ports: readonly string[],
   [first]: V1LoadBalancerIngress[],
-): readonly string[] | undefined {
-  if (!first?.ports?.length) return undefined;
+  isOurs: boolean,
+): Pick<DirectService, 'addedPorts' | 'droppedPorts'> {
+  if (!first?.ports?.length) return { addedPorts: undefined, droppedPorts: NONE };
   const recorded = new Set(first.ports.map(portText));
-  const added = ports.filter((port) => !recorded.has(port));
-  return added.length > 0 ? added : NONE;
+  const added = ports.filter((port) => !recorded.delete(port));
+  return {
+    addedPorts: added.length > 0 ? new Set(added) : NO_PORTS,
+    droppedPorts: isOurs && recorded.size > 0 ? [...recorded] : NONE,
+  };
+}
+
+function nodePortsOf({ spec: { ports = [], healthCheckNodePort } = {} }: V1Service): readonly string[] {
+  const all = ports.flatMap(({ nodePort, protocol = 'TCP' }) => (nodePort ? `${nodePort}/${protocol}` : []));
+  if (healthCheckNodePort) all.push(`${healthCheckNodePort}/TCP`);
+  return all.length > 0 ? all : NONE;
 }
 
 function hasOurForm(
@@ -62,32 +98,51 @@ function hasOurForm(
 /** Other controllers may spell an address in their own way. */
 const canonical = (text: string): string => intendedAddress(text)?.text ?? text;
 
+const apiPortOf = ({ spec }: V1Service): string => `${spec?.ports?.[0]?.targetPort}/TCP`;
+
+const presenceOf = (value: string | undefined): DirectService['kubeVipList'] =>
+  value === undefined ? 'absent' : value === '' ? 'empty' : 'set';
+
 export function slimDirect(raw: V1Service, policy: DirectPolicy): DirectService {
   const { metadata = {}, status = {} } = raw;
   const service = slimService(raw, { labels: [policy.gatewayLabel], annotations: [KUBE_VIP_IGNORE] });
   const entries = status.loadBalancer?.ingress ?? [];
   const authors = authorsOf(metadata.managedFields ?? NONE, directName(policy));
-  return Object.assign(service, {
+  const conditions = status.conditions ?? NONE;
+  const claim = readClaim(conditions);
+  const isOthers = claim ? claim.by !== directName(policy) : authors.isOtherInstall;
+  const isOurs = !isOthers && conditions.some(({ type }) => type === PUBLISHED);
+  const list = lookup(metadata.annotations, KUBE_VIP_LIST);
+  return Object.assign(service, portChangesOf(service.ports, entries, isOurs), {
     ingress: authors.ingress ? service.ingress.map(canonical) : service.ingress,
     createdAt: String(metadata.creationTimestamp ?? 'now'),
     outOfScope: whyOutOfScope(raw, policy),
-    addedPorts: addedPortsOf(service.ports, entries),
+    nodePorts: nodePortsOf(raw),
+    apiPort: keyOf(service) === API_SERVICE ? apiPortOf(raw) : undefined,
+    kubeVipList: presenceOf(list),
+    claim,
+    isOurs,
     isInOurForm: entries.every((entry) => hasOurForm(entry, service.ports)),
-    conditions: status.conditions ?? NONE,
+    conditions,
     authors,
   });
 }
 
-/** The least that is safe to remember. The ports stay if it has an address, since it occupies them. */
+/** The least that is safe to remember: the ports that it was published with, since it occupies them. */
 export function pastLimit(service: DirectService, exceeds: string): DirectService {
-  const isOccupant = service.ingress.length + service.externalIps.length > 0;
+  const { ingress, ports, addedPorts, isOurs } = service;
+  const occupied =
+    isOurs && addedPorts ? ports.filter((port) => !addedPorts.has(port)) : ports.slice(0, MAX_FOREIGN_PORTS);
   const kept = Object.entries(service.annotations).filter(
     ([key, value]) => (key === PAUSED || key === KUBE_VIP_IGNORE) && value.length < 20,
   );
   return {
     ...service,
     annotations: Object.fromEntries(kept),
-    ports: isOccupant ? service.ports : NONE,
+    ports: ingress.length > 0 ? occupied : NONE,
+    addedPorts: addedPorts && NO_PORTS,
+    hasUnreadPorts: ingress.length > 0 && occupied.length < ports.length,
+    externalIps: NONE,
     exceeds,
   };
 }
@@ -96,17 +151,25 @@ export function conditionOf({ conditions }: DirectService): V1Condition | undefi
   return conditions.find(({ type }) => type === PUBLISHED);
 }
 
-/** Whether this install has written to it. */
-export function isMarked(service: DirectService): boolean {
-  return conditionOf(service) !== undefined && !service.authors.isOtherInstall;
-}
+export const isMarked = ({ isOurs }: DirectService): boolean => isOurs;
 
-/** After a restore our own addresses have another author, but still our form. */
-export function hasTheirAddresses({ authors, isInOurForm }: DirectService): boolean {
-  return authors.ingress !== undefined && !isInOurForm;
-}
+/** We record the ports with every address. */
+export const hasTheirAddresses = ({ ingress, addedPorts }: DirectService): boolean =>
+  ingress.length > 0 && addedPorts === undefined;
 
-/** Most Services neither are ours nor occupy an address, and need not be remembered. */
-export function matters(service: DirectService): boolean {
-  return !service.outOfScope || isMarked(service) || service.ingress.length + service.externalIps.length > 0;
+/** Most Services neither are ours nor occupy a port, and need not be remembered. */
+export function matters({
+  outOfScope,
+  isOurs,
+  ingress,
+  externalIps,
+  nodePorts,
+  apiPort,
+}: DirectService): boolean {
+  return (
+    !outOfScope ||
+    isOurs ||
+    apiPort !== undefined ||
+    ingress.length + externalIps.length + nodePorts.length > 0
+  );
 }

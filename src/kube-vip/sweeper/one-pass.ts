@@ -14,7 +14,7 @@ import { WatchCache } from '../../kube/watch-cache.ts';
 import type { Policy } from '../../model/policy.ts';
 import type { Notice, Outcome } from '../../model/reasons.ts';
 import { messageOf } from '../../model/text.ts';
-import { NamespaceBudget } from '../../reconcile/namespace-budget.ts';
+import { NamespaceBudget, weightOf } from '../../reconcile/namespace-budget.ts';
 import { slimStored, type ServiceCache, type StoredService } from './stored-service.ts';
 import { apply, CONCURRENCY } from '../../reconcile/apply.ts';
 import { FreshNodes } from '../../reconcile/fresh-nodes.ts';
@@ -88,7 +88,7 @@ export async function sweepOnce(pass: Pass): Promise<SweptService[]> {
   const { client, log, policy, namespace } = pass;
   const { signal } = new AbortController();
   setMaxListeners(0, signal);
-  const budget = new NamespaceBudget();
+  const budget = new NamespaceBudget(weightOf);
   const slim = (raw: V1Service): StoredService | undefined =>
     [slimStored(raw, policy, budget)].find((service) => service && concernsUs(service, policy));
   const services = new WatchCache(client, log, { resource: SERVICES, namespace, slim, timeoutSeconds: 0 });

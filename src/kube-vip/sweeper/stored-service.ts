@@ -7,6 +7,7 @@ import type { PortIndex } from '../../ports/port-index.ts';
 import { SERVICES } from '../../kube/paths.ts';
 import type { WatchCache } from '../../kube/watch-cache.ts';
 import { installOf, type Policy } from '../../model/policy.ts';
+import type { Service } from '../../model/service.ts';
 import { OVER_BUDGET, type NamespaceBudget } from '../../reconcile/namespace-budget.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
 
@@ -23,7 +24,7 @@ export type ServiceCache = WatchCache<V1Service, StoredService>;
 export function slimStored(
   raw: V1Service,
   policy: Policy,
-  budget: NamespaceBudget,
+  budget: NamespaceBudget<Service>,
 ): StoredService | undefined {
   const service: StoredService = slimAnnotated(raw, policy);
   const isOurs = concernsUs(service, policy);
@@ -46,7 +47,7 @@ export function slimStored(
 
 export interface TrackedServices {
   ports: PortIndex;
-  budget: NamespaceBudget;
+  budget: NamespaceBudget<Service>;
 }
 
 /** The watch has no selector: a Service that left the scope while we were away can be found only by its record. */

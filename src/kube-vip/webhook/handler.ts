@@ -18,7 +18,7 @@ export interface HandlerParts {
   policy: Policy;
   cluster: () => ClusterView | undefined;
   ports: PortIndex;
-  budget: Pick<NamespaceBudget, 'fits'>;
+  budget: Pick<NamespaceBudget<Service>, 'fits'>;
   /** Called when we undo the value that an update brings. */
   onOverruled: (service: Service, writer: string) => void;
   /** With no sweeper running, the webhook has to move values itself. */

@@ -1,15 +1,27 @@
 /** What `direct` says beside the reasons that it shares with the webhook. */
 export const DIRECT_REASONS = {
   Published: { meaning: 'The status lists the addresses of the Nodes, and follows them.' },
+  HostPortInUse: {
+    meaning:
+      "A program on the Node has one of the Service's ports, or it is a NodePort, and only one of them can answer there.",
+    remedy:
+      'Use another port, with the old one as targetPort, or stop the program. To take its port, use --allow-host-ports.',
+  },
   ReservedPort: {
-    meaning: 'The Service has a port that the nodes need themselves, so it gets no address.',
-    remedy: 'Use another port, with the old one as targetPort, or change --reserved-ports.',
+    meaning:
+      'The Service has a port in --reserved-ports, or one that nodes often need on a Node that no agent has reported on.',
+    remedy:
+      'Use another port, with the old one as targetPort, run the agent, or change --reserved-ports or --allow-host-ports.',
+  },
+  HoldEnded: {
+    meaning: "No Node has a published address any more, so it may be a stranger's, and was withdrawn.",
+    remedy: 'Give the Service a Node with an address.',
   },
   ProxyModeIPVS: {
     meaning:
-      'kube-proxy runs in IPVS mode, where publishing node addresses breaks traffic between the nodes.',
+      "kube-proxy in IPVS mode, or kube-router's proxy, would bind the published addresses on every node, which breaks traffic between them.",
     remedy:
-      'Run kube-proxy in nftables or iptables mode, then reboot the node or delete its interface kube-ipvs0.',
+      'Run kube-proxy in nftables or iptables mode, then reboot the node or delete its interface kube-ipvs0 or kube-dummy-if.',
   },
   StatusContested: {
     meaning: 'Another controller keeps rewriting status.loadBalancer, so direct tries only now and then.',
@@ -48,6 +60,9 @@ export const DIRECT_STATES = [
   'Held',
   'NoAddress',
   'ReservedPort',
+  'HostPortInUse',
+  'HoldEnded',
+  'AwaitingAgent',
   'ProxyModeIPVS',
   'StatusContested',
   'WriteRefused',

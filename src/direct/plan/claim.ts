@@ -1,0 +1,35 @@
+// What a Service holds, kept in a condition: a tenant can write all of its metadata, but none of its status.
+import type { V1Condition } from '@kubernetes/client-node';
+import * as v from 'valibot';
+import type { Family } from '../../model/address.ts';
+
+export const CLAIMED = 'nodevip.io/Claimed';
+
+const TEXTS = v.array(v.string());
+const CLAIM = v.object({
+  /** The controller that wrote it. */
+  by: v.string(),
+  /** The Nodes' addresses on which its ports are its own, whatever those addresses become. */
+  nodes: TEXTS,
+  /** A digest of what it then asked of the Nodes, which tells an edit from an outage. */
+  query: v.string(),
+  /** Ports that those Nodes cannot do without. The chart's admission policy refuses an edit that adds one. */
+  hostPorts: TEXTS,
+});
+const MESSAGE = v.pipe(v.string(), v.parseJson(), CLAIM);
+
+export type Claim = v.InferOutput<typeof CLAIM>;
+
+export function readClaim(conditions: readonly V1Condition[]): Claim | undefined {
+  const result = v.safeParse(MESSAGE, conditions.find(({ type }) => type === CLAIMED)?.message);
+  return result.success ? result.output : undefined;
+}
+
+export const formatClaim = ({ by, nodes, query, hostPorts }: Claim): string =>
+  JSON.stringify({ by, nodes, query, hostPorts });
+
+/** Names an address by its Node, such as `edge-1/ExternalIP/IPv4`. A Node's other addresses may serve other Services. */
+export const slotOf = (node: string, type: 'ExternalIP' | 'InternalIP', family: Family): string =>
+  `${node}/${type}/${family}`;
+
+export const isSlot = (text: string): boolean => text.includes('/');

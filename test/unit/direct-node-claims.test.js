@@ -1,0 +1,160 @@
+// A claim is on a Node, and nothing that a tenant can write decides it.
+import t from 'tap';
+import { simulate } from '../support/direct-world.js';
+import { portsOf } from '../support/direct.js';
+
+const [A, B, C, A6, LAN] = ['203.0.113.1', '203.0.113.2', '203.0.113.3', '2001:db8::1', '192.168.3.10'];
+const NODES = { a: { external: [A], labels: { name: 'a' } }, b: { external: [B] } };
+const annotated = (annotations) => ({ metadata: { annotations } });
+const PAUSE = annotated({ 'nodevip.io/paused': 'true' });
+const withPorts = (...ports) => ({ spec: { ports: portsOf(...ports) } });
+const renamed = (manager) => {
+  const fields = {
+    'f:loadBalancer': { 'f:ingress': {} },
+    'f:conditions': { 'k:{"type":"nodevip.io/Published"}': {} },
+  };
+  return { metadata: { managedFields: [{ manager, fieldsV1: { 'f:status': fields } }] } };
+};
+
+/** `rival` is the older, and is published on a port of its own. `web` has 443. */
+function worldOf(nodes = NODES, flags = {}, annotations = {}) {
+  const world = simulate(flags);
+  world.setNodes(nodes);
+  world.create('rival', [7000]);
+  world.create('web', [443], annotations);
+  world.settle();
+  return world;
+}
+const shown = (world) => (world.settle(), ['web', 'rival'].map((name) => world.addresses(name).join()));
+
+for (const [title, away] of Object.entries({
+  'is NotReady': { ...NODES.a, notReadyFor: 1 },
+  'has no address': { labels: { name: 'a' } },
+})) {
+  t.test(`a Node that ${title} comes back to its holder, whatever its address`, async (t) => {
+    const world = worldOf();
+    world.edit('rival', withPorts(443));
+    t.same(shown(world), [`${A},${B}`, '']);
+    world.setNodes({ ...NODES, a: away });
+    t.same(shown(world), [B, '']);
+    world.setNodes({ ...NODES, a: { external: [C] } });
+    t.same(shown(world), [`${B},${C}`, '']);
+  });
+}
+
+t.test('a paused Service keeps a Node whose address changes', async (t) => {
+  const world = worldOf();
+  world.edit('rival', withPorts(443));
+  world.edit('web', PAUSE);
+  world.setNodes({ a: { external: [C] } });
+  t.same(shown(world), [`${A},${B}`, '']);
+});
+
+t.test('an edit does not take a Node while its holder is away from it', async (t) => {
+  const world = worldOf();
+  world.edit('rival', annotated({ 'nodevip.io/node-selector': 'name=a' }));
+  world.setNodes({ ...NODES, a: { ...NODES.a, notReadyFor: 1 } });
+  t.same(shown(world), [B, A]);
+  world.edit('rival', withPorts(443));
+  t.same(shown(world), [B, '']);
+});
+
+t.test('the only Node that a Service has won stays its own while it is down', async (t) => {
+  const world = worldOf(NODES, {}, { 'nodevip.io/node-selector': 'name=a' });
+  world.edit('rival', withPorts(443));
+  t.same(shown(world), [A, B]);
+  world.edit('web', annotated({ 'nodevip.io/node-selector': null }));
+  world.settle();
+  world.setNodes({ ...NODES, a: { ...NODES.a, notReadyFor: 1 } });
+  t.same(shown(world), [A, B]);
+  world.setNodes(NODES);
+  t.same(shown(world), [A, B]);
+});
+
+t.test('a Node that it no longer selects is free', async (t) => {
+  const world = worldOf();
+  world.edit('rival', withPorts(443));
+  world.edit('web', annotated({ 'nodevip.io/node-selector': 'name=a' }));
+  t.same(shown(world), [A, B]);
+});
+
+t.test('a paused Service that moves off a port has left it', async (t) => {
+  const world = worldOf();
+  world.edit('rival', PAUSE);
+  world.edit('rival', withPorts(7001));
+  world.edit('web', withPorts(7000));
+  t.equal(world.step('web') && world.addresses('web').join(), '', 'but not before its status says so');
+  t.same(shown(world), [`${A},${B}`, `${A},${B}`]);
+  world.edit('rival', withPorts(7000));
+  t.same(shown(world), [`${A},${B}`, '']);
+});
+
+for (const manager of ['someone', 'other-direct']) {
+  t.test(`managedFields that name ${manager} change nothing`, async (t) => {
+    const world = worldOf();
+    for (const edit of [renamed(manager), PAUSE, withPorts(443)]) world.edit('rival', edit);
+    t.same(shown(world), [`${A},${B}`, '']);
+
+    const leaving = { ...renamed(manager), spec: { loadBalancerClass: null, ports: portsOf(444) } };
+    world.edit('web', leaving);
+    t.same([shown(world)[0], world.stored.get('web').status.conditions], ['', []]);
+  });
+}
+
+t.test('a public address goes with the one that it arrives at', async (t) => {
+  const nat = { a: { external: [A], internal: [LAN], report: { own: [LAN], checked: [A] } } };
+  for (const [first, second, expected] of [
+    ['internal', 'auto', [LAN, '']],
+    ['internal', 'external', [LAN, '']],
+    ['external', 'internal', [A, '']],
+  ]) {
+    const world = worldOf(nat, {}, { 'nodevip.io/addresses': first });
+    world.edit('rival', { ...annotated({ 'nodevip.io/addresses': second }), ...withPorts(443) });
+    t.same(shown(world), expected, `${first}, then ${second}`);
+  }
+});
+
+t.test("a Node's other addresses may serve other Services on the same port", async (t) => {
+  const nodes = {
+    a: { external: [A, A6], internal: [LAN], report: { own: [A, A6, LAN], checked: [A, A6] } },
+  };
+  const world = worldOf(nodes);
+  world.edit('rival', { ...annotated({ 'nodevip.io/addresses': 'internal' }), ...withPorts(443) });
+  world.edit('web', { spec: { ipFamilies: ['IPv4'] } });
+  t.same(shown(world), [A, LAN]);
+  world.edit('rival', { ...annotated({ 'nodevip.io/addresses': null }), spec: { ipFamilies: ['IPv6'] } });
+  t.same(shown(world), [A, A6]);
+});
+
+t.test("a deleted Node's address takes no new port, and is held only for a while", async (t) => {
+  for (const patch of [{}, PAUSE]) {
+    const world = worldOf({ a: NODES.a });
+    world.setNodes({});
+    for (const name of ['web', 'rival']) world.edit(name, patch);
+    world.edit('rival', withPorts(7000, 7001));
+    t.same([shown(world), world.reason('web')], [[A, ''], patch === PAUSE ? 'Published' : 'Held']);
+    world.memory = { isBlocked: () => false, isHoldOver: true };
+    t.same(shown(world), ['', '']);
+  }
+});
+
+t.test('the hold is for outages, not for edits', async (t) => {
+  const world = worldOf();
+  world.edit('web', annotated({ 'nodevip.io/node-selector': 'name=none' }));
+  t.same([shown(world)[0], world.reason('web')], ['', 'NoAddress']);
+});
+
+t.test('statuses that have no claim keep their holders, and get one', async (t) => {
+  const world = worldOf();
+  world.edit('rival', withPorts(443));
+  world.settle();
+  for (const name of ['web', 'rival']) {
+    const conditions = world.stored.get(name).status.conditions.slice(0, 1);
+    world.edit(name, { status: { conditions } });
+  }
+  t.same(shown(world), [`${A},${B}`, '']);
+  t.match(
+    world.stored.get('web').status.conditions[1].message,
+    '"nodes":["a/ExternalIP/IPv4","b/ExternalIP/IPv4"]',
+  );
+});
