@@ -24,7 +24,20 @@ export function isBehindNat(node: Node): boolean {
 }
 
 /** Where packets arrive on a Node that is behind NAT. */
-export const arrivalIps = ({ internalIps }: Node): readonly string[] => internalIps;
+export function arrivalIps({ internalIps, report, isProxied }: Node): readonly string[] {
+  // The InternalIP may be a mesh VPN's, which the router knows nothing of. A public uplink is behind no router.
+  const uplink = isProxied ? undefined : report?.uplink;
+  return uplink && isPrivateText(uplink) ? union(internalIps, [uplink]) : internalIps;
+}
+
+function automatic(node: Node, isIpv6: boolean): readonly string[] {
+  const ofFamily = (texts: readonly string[]): string[] =>
+    texts.filter((text) => text.includes(':') === isIpv6);
+  const external = ofFamily(node.externalIps);
+  if (external.length === 0) return ofFamily(node.internalIps);
+  const isTranslated = external.some((text) => isElsewhere(node, canonical(text)));
+  return isTranslated ? union(external, ofFamily(arrivalIps(node))) : external;
+}
 
 /** A pin outranks the kind, unless that is `private`. A public address comes with the one that it arrives at. */
 function pinned(node: Node, { kind }: NodeQuery, pins: readonly string[]): readonly string[] {
@@ -44,8 +57,8 @@ export function offered(node: Node, query: NodeQuery): readonly string[] {
   if (pins) return pinned(node, query, pins);
   if (kind === 'external') return externalIps;
   if (kind === 'private') return union(externalIps, internalIps).filter(isPrivateText);
-  if (kind === 'internal' || externalIps.length === 0) return internalIps;
-  return kind === 'both' || isBehindNat(node) ? union(externalIps, arrivalIps(node)) : externalIps;
+  if (kind === 'auto') return [...automatic(node, false), ...automatic(node, true)];
+  return kind === 'internal' || externalIps.length === 0 ? internalIps : union(externalIps, arrivalIps(node));
 }
 
 export function whyNoneOffered({ kind, pins }: NodeQuery): NodeReason {

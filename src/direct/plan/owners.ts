@@ -1,6 +1,7 @@
 // Which Node each selected address came from.
 import type { Selection } from '../../addresses/selection.ts';
 import type { NodeView } from '../../addresses/node-view.ts';
+import { arrivalIps } from '../../addresses/offered.ts';
 import { parseAddress, type Address } from '../../model/address.ts';
 import type { Node } from '../../model/node.ts';
 
@@ -25,7 +26,7 @@ export function ownersIn(view: NodeView): ReadonlyMap<string, Node> {
   ownersByView.set(view, (owners = new Map()));
   for (const node of view.nodes.filter(({ barred }) => !barred)) {
     const external = node.externalIps.flatMap((text) => parseAddress(text.trim())?.text ?? []);
-    for (const text of [...external, ...node.internalIps])
+    for (const text of [...external, ...arrivalIps(node)])
       if (!owners.get(text)?.isReady) owners.set(text, node);
   }
   return owners;

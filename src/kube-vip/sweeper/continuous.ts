@@ -33,6 +33,7 @@ const LASTING_PROBLEMS: Reason[] = [
   'RivalWriter',
   'NodeFlapping',
   'DiscoveryFailing',
+  'DiscoveryFailing',
 ];
 
 function kubeVipDelivery(
