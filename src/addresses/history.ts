@@ -47,6 +47,15 @@ function unexpired({ lingering, silent, damped }: Memory, now: number): Memory {
 const deadlinesOf = ({ lingering, silent, damped }: Memory): { until: number }[] =>
   [...lingering, silent, damped].filter((part) => part !== undefined);
 
+function shifted(memory: Memory, ms: number): Memory {
+  const move = <Part extends { until: number }>(part: Part): Part => ({
+    ...part,
+    until: Math.ceil(part.until + ms),
+  });
+  const { lingering, silent, damped } = memory;
+  return { lingering: lingering.map(move), silent: silent && move(silent), damped: damped && move(damped) };
+}
+
 function remembering(node: Node, memory: Memory): Node {
   const { silent, damped, lingering } = memory;
   const { statusIps, internalIps } = damped ?? (node.isSilent ? silent : undefined) ?? node;
@@ -83,6 +92,10 @@ function lingeringAfter(
   return [...lingering.filter((entry) => !isRenewed(entry)), ...fresh];
 }
 
+/**
+ * Each `now` must be from a clock that cannot jump, such as `performance.now()`. Times that come in or go out are on the
+ * wall clock, which is all that processes share: `wall` is its reading at `now`.
+ */
 export class NodeHistory {
   readonly #flapLimit: number;
   readonly #signature: Signature;
@@ -125,11 +138,11 @@ export class NodeHistory {
   }
 
   /** The Nodes as they count at this moment. */
-  apply(nodes: Iterable<Node>, now: number): Node[] {
+  apply(nodes: Iterable<Node>, now: number, wall = now): Node[] {
     for (const [name, memory] of this.#memories) this.#keep(name, unexpired(memory, now));
     return Array.from(nodes, (node) => {
       const memory = this.#memories.get(node.name);
-      return memory ? remembering(node, memory) : node;
+      return memory ? remembering(node, shifted(memory, wall - now)) : node;
     });
   }
 
@@ -139,20 +152,20 @@ export class NodeHistory {
   }
 
   /** For processes that did not see the changes themselves. Undefined if there is nothing to remember. */
-  share(now: number): string | undefined {
+  share(now: number, wall = now): string | undefined {
     let room = MAX_SHARED_LENGTH;
     const entries = [...this.#memories]
-      .map(([name, memory]) => [name, unexpired(memory, now)] as const)
+      .map(([name, memory]) => [name, shifted(unexpired(memory, now), wall - now)] as const)
       .filter((entry) => deadlinesOf(entry[1]).length > 0 && (room -= JSON.stringify(entry).length + 1) > 0);
     return entries.length > 0 ? JSON.stringify(entries) : undefined;
   }
 
   /** Takes in what another process shared. */
-  recall(text: string | undefined, now: number): void {
+  recall(text: string | undefined, now: number, wall = now): void {
     const shared = v.safeParse(SHARED, text);
     for (const [name, memory] of shared.success ? shared.output : []) {
       // Its clock may be ahead of ours.
-      for (const part of deadlinesOf(memory)) part.until = Math.min(part.until, now + MEMORY_MS);
+      for (const part of deadlinesOf(memory)) part.until = now + Math.min(part.until - wall, MEMORY_MS);
       if (!this.#memories.has(name)) this.#keep(name, unexpired(memory, now));
     }
   }

@@ -42,6 +42,8 @@ export class NodeTracker {
   #expiry: NodeJS.Timeout | undefined;
   #families: Family[] | undefined;
   #view: NodeView | undefined;
+  /** On the monotonic clock. */
+  #validUntil = Infinity;
 
   constructor(
     runtime: Runtime,
@@ -55,7 +57,7 @@ export class NodeTracker {
     this.nodes = runtime.watch({ ...allNodes(policy), timeoutSeconds });
     this.history = new NodeHistory(policy.flapLimit, signature);
     this.nodes.subscribe(stopped, (name, node, previous) => {
-      this.history.note(name, node, previous, Date.now());
+      this.history.note(name, node, previous, performance.now());
       this.#noteChange();
     });
     runtime.readyWhen('the Nodes', () => this.current() !== undefined);
@@ -64,7 +66,7 @@ export class NodeTracker {
         const families = await readFamilies(client, stopped);
         if (lease && !this.#families) {
           this.leaseNotes = await readLeaseNotes(client, lease, stopped);
-          this.history.recall(this.leaseNotes[NODE_HISTORY], Date.now());
+          this.history.recall(this.leaseNotes[NODE_HISTORY], performance.now(), Date.now());
         }
         this.#families = families;
         resolve();
@@ -89,20 +91,22 @@ export class NodeTracker {
 
   /** The same NodeView is returned for as long as it holds, and its answers with it. */
   view(): ClusterView {
-    const now = Date.now();
-    if (now >= (this.#view?.expiresAt ?? Infinity)) this.#noteChange();
+    const now = performance.now();
+    if (this.#view && now >= this.#validUntil) this.#noteChange();
     if (!this.#view) {
+      const wall = Date.now();
       this.#view = new NodeView(
-        this.history.apply(this.nodes.items.values(), now),
+        this.history.apply(this.nodes.items.values(), now, wall),
         this.#policy,
-        now,
+        wall,
         this.#guardOf,
       );
       // Time alone can change it, as when a NotReady Node passes its grace.
+      this.#validUntil = now + (this.#view.expiresAt - wall);
       clearTimeout(this.#expiry);
       this.#expiry = setTimeout(
         () => this.#noteChange(),
-        Math.min(this.#view.expiresAt - now, MAX_TIMER_MS),
+        Math.min(this.#validUntil - now, MAX_TIMER_MS),
       ).unref();
     }
     return { nodes: this.#view, version: this.nodes.version, families: this.#families ?? [] };
@@ -110,7 +114,7 @@ export class NodeTracker {
 
   /** For the Lease's annotations. */
   sharedHistory(): Record<string, string | undefined> {
-    return { [NODE_HISTORY]: this.history.share(Date.now()) };
+    return { [NODE_HISTORY]: this.history.share(performance.now(), Date.now()) };
   }
 
   onChange(signal: AbortSignal, listener: () => void): void {

@@ -205,6 +205,23 @@ t.test(
   },
 );
 
+t.test('a wall clock that jumps neither ends a hold nor stretches it', async (t) => {
+  const present = [slimOf('a', { external: [ip(106)] }, policy)];
+  for (const wall of [-3_600_000, 1.7e12]) {
+    const { history } = flapping();
+    t.hasStrict(history.apply(present, 35_000, wall)[0], { externalIps: [ip(105)], forgetsAt: wall + 1000 });
+
+    // Another process has a steady clock of its own, and only the wall clock in common.
+    const other = new NodeHistory(5);
+    other.recall(history.share(35_000, wall), 500_000, wall);
+    t.strictSame(
+      [500_999, 501_000].map((now) => other.apply(present, now)[0].externalIps),
+      [[ip(105)], [ip(106)]],
+    );
+    t.strictSame(history.apply(present, 36_000, wall)[0].externalIps, [ip(106)]);
+  }
+});
+
 t.test('a replica that starts later takes over the memories', async (t) => {
   const present = { a: { external: [ip(106)] }, b: { external: [B] }, c: {} };
   const leader = flapping()
