@@ -5,7 +5,9 @@ import { NODES, pathOf } from '../kube/paths.ts';
 import { FailureLog, pause, repeat } from '../kube/retry.ts';
 import type { WatchCache } from '../kube/watch-cache.ts';
 import { formatReport, readReport, REPORT } from '../model/report.ts';
+import { BackingOff, RivalBackoff } from '../runtime/rival-backoff.ts';
 import type { Runtime } from '../runtime/runtime.ts';
+import { verified } from '../runtime/verified.ts';
 import { Alarm } from './alarm.ts';
 import { ApiServers } from './api-servers.ts';
 import { readBgpPeers } from './bgp.ts';
@@ -43,11 +45,12 @@ export class Agent {
   readonly #settings: AgentSettings;
   readonly #nodes: WatchCache<V1Node, OwnNode>;
   readonly #alarm = new Alarm();
+  readonly #backoff = new RivalBackoff();
   #discovery: Discovery | undefined;
   #ports: Promise<FollowedPorts> | undefined;
   #ledger: OwnershipLedger | undefined;
   #apiServers: ApiServers | undefined;
-  #hasUnjudged = false;
+  #lookInMs = LOOK_ANYWAY_MS;
   #hasReported = false;
 
   constructor(runtime: Runtime, settings: AgentSettings) {
@@ -76,14 +79,14 @@ export class Agent {
       repeat(new FailureLog(log, 'report'), stopping, async () => {
         await this.#report();
         await pause(REST_MS, stopping);
-        await this.#alarm.sleep(this.#hasUnjudged ? LOOK_SOON_MS : LOOK_ANYWAY_MS, stopping);
+        await this.#alarm.sleep(this.#lookInMs, stopping);
         return 0;
       }),
     ]);
   }
 
   async #report(): Promise<void> {
-    const { client, log, stopping } = this.#runtime;
+    const { client } = this.#runtime;
     const { nodeName } = this.#settings;
     this.#hasReported &&= this.#nodes.items.has(nodeName);
     const node = this.#nodes.items.get(nodeName);
@@ -108,13 +111,27 @@ export class Agent {
       uplink,
       bgpPeers,
     });
-    if (text !== node.report) {
-      const patch = { metadata: { annotations: { [REPORT]: text } } };
-      const path = pathOf(NODES, { name: nodeName });
-      this.#nodes.observe(await client.mergePatch<V1Node>(path, patch, { signal: stopping }));
-      log.info({ own: inventory.own.length, announced: inventory.announced.length }, 'Reported');
-    }
+    await this.#store(text, node, inventory);
     this.#hasReported = true;
+  }
+
+  /** The rival may be the agent of a second install, with other settings. */
+  async #store(text: string, node: OwnNode, { own, announced }: Inventory): Promise<void> {
+    const { client, log, stopping } = this.#runtime;
+    const write = { part: REPORT, goal: text };
+    if (text === node.report) return this.#backoff.reached(write);
+    const patch = { metadata: { annotations: { [REPORT]: text } } };
+    const path = pathOf(NODES, { name: this.#settings.nodeName });
+    const send = (): Promise<V1Node> =>
+      verified(patch, client.mergePatch<V1Node>(path, patch, { signal: stopping }));
+    try {
+      this.#nodes.observe(await this.#backoff.write(write, send));
+      log.info({ own: own.length, announced: announced.length }, 'Reported');
+    } catch (error) {
+      if (!(error instanceof BackingOff)) throw error;
+      log.warn(error.message);
+      this.#lookInMs = Math.min(this.#lookInMs, error.pauseMs);
+    }
   }
 
   async #takeInventory(host: Host, node: OwnNode): Promise<Inventory> {
@@ -125,7 +142,7 @@ export class Agent {
       readReport(node.report ?? ''),
     );
     const inventory = await takeInventory(host, node, vipSubnet, this.#ledger);
-    this.#hasUnjudged = inventory.unjudged.length > 0;
+    this.#lookInMs = inventory.unjudged.length > 0 ? LOOK_SOON_MS : LOOK_ANYWAY_MS;
     return inventory;
   }
 

@@ -226,6 +226,18 @@ await t.test('the report comes back, whatever happens to it', async (t) => {
   await assertBecomes(t, field(node, 'own'), ownWith(node), 'after an outage of the API server');
 });
 
+await t.test('it backs off from a rival, and still reports a change at once', async (t) => {
+  const [node, agent] = await reporting(t, 'contested');
+  const theirs = '{"v":1,"own":[]}';
+  await until('it to give way', async () => {
+    await rig.api.patch(pathOf(node), { metadata: { annotations: { [REPORT]: theirs } } });
+    return agent.stderr.includes(`keeps overwriting ${REPORT}`);
+  });
+  t.equal(writesOf(agent), 4, 'the first report, and three repairs');
+  await addTo(node, '203.0.113.1/24');
+  await assertBecomes(t, field(node, 'own'), ownWith(node, '203.0.113.1'), 'a change');
+});
+
 await t.test('without iproute2 it stops, and says so', async (t) => {
   const env = { KUBECONFIG: rig.kubeconfig, PATH: '/nowhere' };
   t.match(await nodevip(['agent', '--node-name=x'], { env }), {
