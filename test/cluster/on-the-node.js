@@ -2,18 +2,72 @@
 import { readFileSync } from 'node:fs';
 import { reportOf } from '../../dev/agent.js';
 import { NAMESPACE } from '../../dev/install.js';
-import { loadBalancer, NODE_LABEL, servicePath } from '../../dev/objects.js';
-import { mustRun, until } from '../../dev/processes.js';
+import { loadBalancer, NODE_LABEL, servicePath, valueOf } from '../../dev/objects.js';
+import { mustRun, run, until } from '../../dev/processes.js';
 import { INSTALLED } from './release.js';
 import { ip } from './sandbox.js';
 
 const [PUBLIC, ADDED, FLOATING] = ['203.0.113.50', '203.0.113.51', '203.0.113.60'];
 const WORKER = '/api/v1/nodes/worker';
 
+/** In an install with no values, on the Node whose report is a real agent's. It is left as it was. */
+export async function checkMainJob(t, { plane }) {
+  const [OWN, FIRST, SECOND] = ['203.0.113.70', '203.0.113.71', '203.0.113.72'];
+  const give = (addresses, isSelected = 'true') =>
+    plane.api.patch(WORKER, {
+      metadata: {
+        labels: { [NODE_LABEL]: isSelected },
+        annotations: { 'nodevip.io/external-ips': addresses },
+      },
+    });
+  const annotations = { 'nodevip.io/node-selector': 'kubernetes.io/hostname=worker' };
+  const input = JSON.stringify(loadBalancer('on-worker', { metadata: { annotations } }));
+  async function apply(...flags) {
+    const { stdout, stderr } = await plane.kubectl(['apply', '--filename=-', '--output=json', ...flags], {
+      input,
+    });
+    return { value: valueOf(JSON.parse(stdout)), stderr };
+  }
+
+  await plane.kubectl([
+    '--namespace=kube-system',
+    'rollout',
+    'status',
+    'daemonset/nodevip-agent',
+    '--timeout=4m',
+  ]);
+  await ip(`address add ${OWN}/32 dev pods`);
+  await give(`${OWN},${FIRST}`);
+  await until("the agent's word", async () => (await apply('--dry-run=server')).value === FIRST);
+  const { value, stderr } = await apply();
+  t.equal(value, FIRST, 'kubectl apply gets the annotation');
+  t.match(stderr, new RegExp(`${OWN}.*on an interface of Node worker`), "without the node's own address");
+
+  await give(`${OWN},${SECOND}`);
+  const isFollowed = async () => valueOf(await plane.api.get(servicePath('on-worker'))) === SECOND;
+  await t.resolves(until('the new address', isFollowed), 'the sweeper follows the Node');
+  await plane.api.delete(servicePath('on-worker'));
+  await give(null, null);
+  await ip(`address delete ${OWN}/32 dev pods`);
+}
+
+export async function checkPodSecurity(t, { plane }) {
+  const label = (change) =>
+    plane.kubectl(['label', 'namespace', 'kube-system', `pod-security.kubernetes.io/enforce${change}`]);
+  await label('=baseline');
+  await plane.kubectl(['--namespace=kube-system', 'delete', 'pods', '--all']);
+  const status = async () =>
+    (await run(INSTALLED, ['status'], { env: { KUBECONFIG: plane.kubeconfig } })).stdout;
+  await t.resolves(
+    until('status to name it', async () => /AgentRefused[^]*agent\.namespace/.test(await status())),
+  );
+  await label('-');
+}
+
 export async function checkAgent(t, { plane, install, workload }) {
   const [listed] = await workload.storedValues();
   await ip(`address add ${PUBLIC}/24 dev pods`);
-  await install.helm('upgrade', '--reuse-values', '--set=agent.enabled=true,agent.discover={interface}');
+  await install.helm('upgrade', '--reuse-values', '--set=agent.discover={interface}');
   const report = () => reportOf(plane, 'worker');
   const { own, discovered, listening } = await until('a report with a discovery', async () => {
     const current = await report();
@@ -25,7 +79,7 @@ export async function checkAgent(t, { plane, install, workload }) {
     "and the API server's port",
   );
   t.strictSame(discovered, [{ address: PUBLIC, source: 'interface' }]);
-  t.strictSame(await workload.storedValues(), [listed], 'turning it on took no address away');
+  t.strictSame(await workload.storedValues(), [listed], 'its restart took no address away');
 
   await ip(`address add ${ADDED}/24 dev pods`);
   await t.resolves(until('the new address', async () => (await report()).own.includes(ADDED)));
@@ -56,7 +110,7 @@ export async function checkDirect(t, { plane, install }) {
   await ip(`address delete ${ADDED}/24 dev pods`);
   await install.helmWithoutWebhook(
     'install',
-    '--set=direct.enabled=true,direct.claimClassless=true,agent.enabled=true,agent.discover={interface}',
+    '--set=direct.enabled=true,direct.claimClassless=true,agent.discover={interface}',
   );
 
   // The controller's own health port stands in for a workload.

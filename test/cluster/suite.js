@@ -8,7 +8,7 @@ import { mustRun, until } from '../../dev/processes.js';
 import { startCluster } from './cluster.js';
 import { RELEASE } from './images.js';
 import { createInstall } from './install.js';
-import { checkAgent, checkDirect } from './on-the-node.js';
+import { checkAgent, checkDirect, checkMainJob, checkPodSecurity } from './on-the-node.js';
 import { callPod, reviewWith } from './pod-client.js';
 import { startRegistry } from './registry.js';
 import { checkRelease, imageDigest } from './release.js';
@@ -51,6 +51,8 @@ await t.test('install.yaml installs two replicas under Pod Security "restricted"
   await assertAdmitted(t, 'web', '203.0.113.1,203.0.113.2');
   await untilAllHave('203.0.113.1,203.0.113.2');
 });
+
+await t.test("with no values the main job runs on the agent's word", (t) => checkMainJob(t, { plane }));
 
 await t.test('the Services follow a Node', async (t) => {
   await workload.setExternalIp('edge-2', '203.0.113.3');
@@ -116,6 +118,8 @@ await t.test('the chart from the registry takes over the Services of the install
   await untilAllHave('203.0.113.1,203.0.113.4');
 });
 
+await t.test('the chart with no values runs the main job too', (t) => checkMainJob(t, { plane }));
+
 await t.test('a rolling upgrade under constant creates lets no Service in without its value', async (t) => {
   const [before, after] = ['203.0.113.1,203.0.113.4', '203.0.113.1,203.0.113.4,203.0.113.100'];
   const oldPods = (await install.pods()).map((pod) => pod.metadata.name);
@@ -168,6 +172,8 @@ await t.test('a mounted Secret is served, and so is its renewal', async (t) => {
 await t.test("the agent's DaemonSet reports what the node has, and the value heeds it", (t) =>
   checkAgent(t, { plane, install, workload }),
 );
+
+await t.test('where Pod Security refuses the agent, status says so', (t) => checkPodSecurity(t, { plane }));
 
 await t.test('helm uninstall leaves the Services as they are', (t) =>
   assertUninstalls(t, () => install.helmUninstall()),

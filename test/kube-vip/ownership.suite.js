@@ -128,6 +128,8 @@ await t.test(
     await create('web');
     await served('web', FLOATING);
     await assertBecomes(t, () => answers(FLOATING), ['node-1', 'node-1'], 'node-1 announces both');
+    if (oldAgents.length > 0)
+      await until('the old agent', async () => (await reportOf(rig, 'node-1')).announced.length === 2);
     const [before, lostBefore] = [await rig.service('web'), await nodes[0].losses()];
 
     const done = new AbortController();
@@ -207,6 +209,10 @@ for (const mode of [ONE_LEADER, SHARED_LEASE]) {
     await served('web', [at(1), at(2), at(11)]);
     const follower = startKubeVip(nodes[1], mode.settings);
     await until('the follower to wait its turn', () => /acquire leader lease/i.test(follower.stderr));
+
+    const hasMark = (await nodes[0].configure('-4 address show deprecated')).includes(at(1));
+    if (mode === SHARED_LEASE && !hasMark)
+      return t.pass('as docs/agent.md says', { skip: 'kube-vip below 1.0 deletes it from every node' });
 
     await nodes[1].configure(`address add ${at(2)}/32 dev eth0`);
     t.equal(await rig.settlesOn('web', `${at(1)},${at(11)}`), `${at(1)},${at(11)}`);
