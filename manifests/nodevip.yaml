@@ -294,7 +294,6 @@ spec:
       containers:
         - args:
           - agent
-          image: nodevip:0.2.0
           imagePullPolicy: IfNotPresent
           name: agent
           resources:
@@ -310,6 +309,7 @@ spec:
               - ALL
             readOnlyRootFilesystem: true
           terminationMessagePolicy: FallbackToLogsOnError
+          image: "nodevip:0.2.0"
           env:
             - name: NODEVIP_NODE_NAME
               valueFrom:

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createApi } from '../api.js';
 import { startControlPlane } from '../control-plane.js';
 import { aimWebhook, applyManifests, NAMESPACE, startServe } from '../install.js';
-import { loadBalancer, node, NODE_LABEL, reportingNode, servicePath, valueOf } from '../objects.js';
+import { loadBalancer, NODE_LABEL, reportingNode, servicePath, valueOf } from '../objects.js';
 import { cpuTicks } from '../process-usage.js';
 import { freePort, until } from '../processes.js';
 import { timed } from './figures.js';
@@ -27,7 +27,11 @@ export function bulkyNode(index) {
     'kubernetes.io/hostname': `worker-${index}`,
     'kubernetes.io/os': 'linux',
   };
-  const bulky = node(`worker-${index}`, { internal: [`10.1.${host}`], external: [`100.64.${host}`], labels });
+  const bulky = reportingNode(`worker-${index}`, {
+    internal: [`10.1.${host}`],
+    external: [`100.64.${host}`],
+    labels,
+  });
   bulky.status.images = Array.from({ length: 50 }, (_, image) => ({
     names: [
       `registry.example/team/app-${image}@sha256:${String(index * 50 + image).padStart(64, '0')}`,

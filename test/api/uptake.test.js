@@ -129,6 +129,19 @@ await t.test("a slice of Kubernetes' own is annotated only once it has missed a 
   t.equal(proxy.seen(/watch=.*endpointslices|endpointslices.*watch=/), 0, 'slices are not watched');
 });
 
+await t.test("a Service that lists a node's own /32 is never nudged", async (t) => {
+  const { writes } = await start(t);
+  const own = address(50);
+  await createServed('unsafe', { metadata: { annotations: { 'nodevip.io/extra-ips': own } } });
+  await createServed('web');
+  const taken = { own: [own], replaceable: [own], announced: [address(1)] };
+  await cluster.setNodes({ a: { external: [address(1)], report: taken } });
+  await cluster.event('unsafe', 'UnsafeValue');
+  for (const name of ['unsafe', 'web']) await announce(name, address(99));
+  await nudged('web', 2);
+  t.equal(writes('unsafe'), 0);
+});
+
 await t.test(
   'a value that goes back before kube-vip followed is nudged, though the status is right',
   async (t) => {

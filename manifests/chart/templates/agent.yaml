@@ -114,7 +114,8 @@ spec:
       priorityClassName: system-node-critical
       containers:
         {{- /* The install's ConfigMap is in another namespace. */}}
-        - {{ omit $container "envFrom" "env" | toYaml | indent 10 | trim }}
+        - {{ omit $container "envFrom" "env" "image" | toYaml | indent 10 | trim }}
+          image: {{ quote $container.image }}
           env:
             - name: NODEVIP_NODE_NAME
               valueFrom:

@@ -57,7 +57,9 @@ function kubeVipDelivery(
       if (!inherited.delete(service.uid) && isRepair(plan, state)) count.repair();
       [state.outcome, state.inputs] = [plan.outcome, plan.inputs];
       await giveKeysBack({ client: runtime.client, services, signal: term.signal }, service, stored);
-      const { notices, again } = await nudger.check(keyOf(service), plan.list !== undefined);
+      // kube-vip starts a nudged Service afresh, which would delete a node's own address too.
+      const isSafe = !plan.notices.some(({ reason }) => reason === 'UnsafeValue');
+      const { notices, again } = await nudger.check(keyOf(service), plan.list !== undefined && isSafe);
       return { notices, requeueAfterMs: again };
     },
     onForget: (key) => nudger.release(key),
