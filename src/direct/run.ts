@@ -16,6 +16,7 @@ import type { Runtime } from '../runtime/runtime.ts';
 import { CONCURRENCY } from '../reconcile/apply.ts';
 import { Reconciler } from '../reconcile/reconciler.ts';
 import { concernsUs, directDelivery, type DirectPlan, type DirectState } from './delivery.ts';
+import { removeServiceLbFinalizers } from './servicelb.ts';
 
 export interface DirectSettings extends DirectPolicy {
   nodeWatchTimeout: number;
@@ -115,6 +116,7 @@ export async function publishContinuously(runtime: Runtime, settings: DirectSett
       slices.subscribe(signal, (_key, ...versions) => {
         if (versions.some((slice) => slice && isLocal(slice.service))) reconciler.recheckConflicts();
       });
+      removeServiceLbFinalizers({ runtime, tracker, services, fieldManager: lease.name }, term);
       return (key) => reconciler.reconcile(key);
     },
   });

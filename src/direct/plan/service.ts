@@ -15,6 +15,7 @@ import {
   PUBLISHED,
   type DirectPolicy,
 } from './policy.ts';
+import { besideServiceLb } from './servicelb.ts';
 
 export type OutOfScope = Extract<
   Reason,
@@ -42,6 +43,8 @@ export interface DirectService extends Service {
   /** Everyone's, since a merge patch replaces the whole list. */
   conditions: readonly V1Condition[];
   authors: Authors;
+  /** Set only if it has ServiceLB's finalizer. */
+  otherFinalizers: readonly string[] | undefined;
   /** The limit that it is past, for which most of it was dropped. */
   exceeds?: string;
   /** It has added ports, which were dropped too. */
@@ -125,6 +128,7 @@ export function slimDirect(raw: V1Service, policy: DirectPolicy): DirectService 
     isInOurForm: entries.every((entry) => hasOurForm(entry, service.ports)),
     conditions,
     authors,
+    otherFinalizers: besideServiceLb(metadata),
   });
 }
 

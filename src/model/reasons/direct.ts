@@ -40,6 +40,9 @@ export const DIRECT_REASONS = {
     meaning: 'The Service has no loadBalancerClass, and direct takes only its own class.',
     remedy: 'Create it again with the class nodevip.io/direct, or turn on --claim-classless.',
   },
+  FinalizerRemoved: {
+    meaning: "direct removed the finalizer that k3s's ServiceLB had left, so the Service can be deleted.",
+  },
   ManagedByWebhook: {
     meaning: 'The Service has no class and opted in to the webhook, so direct leaves it to kube-vip.',
   },
