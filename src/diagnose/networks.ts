@@ -61,7 +61,8 @@ export function networkOf(node: Node, { places, family, expectsFloating }: Netwo
   const kinds = new Set(external.map((address) => places.get(address)?.kind));
   const hasOwn = publicOf(ownOf(node), family).length > 0;
   if (!node.report || kinds.has('unknown')) return 'Unknown';
-  if (kinds.has('announced')) return 'Floating';
+  if (kinds.has('announced') || node.floatingIps?.some((address) => external.includes(address)))
+    return 'Floating';
   if (!kinds.has('elsewhere')) return hasOwn ? 'OnInterface' : 'PrivateOnly';
   if (node.discovered.some(({ address }) => external.includes(address))) return 'BehindNAT';
   return expectsFloating || hasOwn ? 'Floating' : 'BehindNAT';

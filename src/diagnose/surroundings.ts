@@ -44,8 +44,8 @@ export interface Surroundings {
   serviceLb: Found<'on' | 'off' | 'leftOver' | 'absent'>;
   /** `off`: it runs, and not for Services. */
   kubeVip: Found<'on' | 'off' | 'absent'>;
-  /** `unsafe`: direct would break the nodes' network under it. */
-  proxy: Found<'safe' | 'unsafe'>;
+  /** Whether direct would break the nodes' network under it. `needsClass`: only for a Service without a class. */
+  proxy: Found<'safe' | 'needsClass' | 'unsafe'>;
 }
 
 interface Sources {
@@ -95,6 +95,15 @@ function findKubeVip({ nodes, daemons, liveLeases }: Sources): Surroundings['kub
 function findProxy({ nodes = [], daemons = [] }: Sources): Surroundings['proxy'] {
   const inIpvs = nodes.filter(({ report }) => report?.ipvs);
   if (inIpvs.length > 0) return { state: 'unsafe', detail: `uses IPVS on ${namesOf(inIpvs)}` };
+  // These drop all other traffic to the address of a Service without a class, unless their own IPAM is off.
+  const cilium = daemons.find(
+    ({ program, version }) => program === 'cilium' && /^v?1\.19\.[0-4]\b/.test(version),
+  );
+  if (cilium)
+    return {
+      state: 'needsClass',
+      detail: `may be Cilium ${cilium.version}, which needs a class on each Service`,
+    };
   if (!nodes.some(({ report }) => report))
     return { state: 'unknown', detail: 'has not been seen by an agent' };
   const names = daemons

@@ -74,6 +74,6 @@ for (const [name, locate] of Object.entries(sources)) {
 await t.test('the demo runs to its end', async (t) => {
   t.match(
     await inFolder(ROOT)(process.execPath, 'dev/demo.js'),
-    /203\.0\.113\.1,203\.0\.113\.2\n[^]*203\.0\.113\.1,203\.0\.113\.99\n[^]*<none>\n[^]*blog .*PortConflict\ngit .*ReservedPort\n[^]*blog .*Published\n\nDone/,
+    /203\.0\.113\.1,203\.0\.113\.2\n[^]*203\.0\.113\.1,203\.0\.113\.99\n[^]*<none>\n[^]*BECOMES PUBLIC[^]*blog .*PortConflict\nrogue .*Port\w*\n[^]*blog .*Published\n\nDone/,
   );
 });

@@ -133,7 +133,8 @@ function proposeDirect(situation: Situation): Proposal {
     publicOf(ownOf(node), family).length > 0 &&
     publicOf([...externalOf(node), ...node.internalIps], family).length === 0;
   const discoversInterface = reachable.some(isUnknownToKubernetes);
-  const claimsClassless = !hasRival(situation);
+  const { state, detail } = snapshot.surroundings.proxy;
+  const claimsClassless = !hasRival(situation) && state !== 'needsClass';
   const values = [
     'webhook.enabled=false',
     'direct.enabled=true',
@@ -142,8 +143,7 @@ function proposeDirect(situation: Situation): Proposal {
   ];
   const text = claimsClassless
     ? "Serve the LoadBalancers on those Nodes' own addresses."
-    : `Another load balancer has the Services with no class. Serve those that you give loadBalancerClass: ${DIRECT_CLASS}.`;
-  const { state, detail } = snapshot.surroundings.proxy;
+    : `Serve the Services that you create with loadBalancerClass: ${DIRECT_CLASS}. Those with no class are left to ${state === 'needsClass' ? 'Cilium' : 'the load balancer that has them'}.`;
   const proxy = `The proxy ${detail}, where direct publishes nothing. Run kube-proxy in nftables or iptables mode, and reboot those nodes.`;
   return {
     delivery: 'direct',
