@@ -4,7 +4,7 @@ import { servicePath } from '../../dev/objects.js';
 import { until } from '../../dev/processes.js';
 import { startCluster } from '../support/cluster.js';
 import { withDirect } from '../support/direct.js';
-import { setK3sArgs } from '../support/reports.js';
+import { asPerson, paste, setK3sArgs } from '../support/reports.js';
 
 const [A, B] = ['203.0.113.1', '203.0.113.2'];
 const CLEANUP = 'service.kubernetes.io/load-balancer-cleanup';
@@ -82,4 +82,12 @@ await t.test('one that comes back has a live owner', async (t) => {
   await servedBy('k3s', 'later', 84);
   await loses('later');
   t.ok((await finalizersOf('web')).includes(CLEANUP));
+});
+
+await t.test("for a Service that is not direct's, status has the command", async (t) => {
+  await api.delete(servicePath('theirs'));
+  const { findings } = await asPerson(cluster).json(['status']);
+  const [stuck] = findings.filter(({ reason }) => reason === 'DeletionStuck');
+  await paste(cluster, stuck.commands[0]);
+  t.equal((await api.send('GET', servicePath('theirs'))).status, 404);
 });

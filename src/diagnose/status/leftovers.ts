@@ -1,9 +1,13 @@
 // What another load balancer, or an install that is gone, does to the Services.
 import { DIRECT_SUFFIX } from '../../direct/plan/policy.ts';
+import { isMarked } from '../../direct/plan/service.ts';
+import { CLEANUP_FINALIZER } from '../../direct/plan/servicelb.ts';
 import { isDnsLabel } from '../../model/names.ts';
 import { whyOutOfScope } from '../../model/scope.ts';
 import { fitList, LIST_ROOM } from '../../model/text.ts';
+import { shellWord } from '../access.ts';
 import { objectOf, problem, type Finding } from '../finding.ts';
+import { commandOn, targetOf } from '../remedies.ts';
 import type { Snapshot } from '../snapshot.ts';
 import { SERVICE_LB_LABEL } from '../surroundings.ts';
 
@@ -21,6 +25,21 @@ export function serviceLbFindings(snapshot: Snapshot): Finding[] {
     direct.deployment === 'read' ||
     (!mode.noWebhook && services.some((service) => !whyOutOfScope(service, policy)));
   return state === 'on' && isServing ? [problem('ServiceLBOn', 'ServiceLB', `it ${detail}`)] : [];
+}
+
+/** For the Services that `direct` has never written to, such as kube-vip's. Its own findings cover the rest. */
+export function stuckFindings({ services, surroundings, kubectl }: Snapshot): Finding[] {
+  if (!['off', 'leftOver'].includes(surroundings.serviceLb.state)) return [];
+  const patch = shellWord(
+    JSON.stringify({ metadata: { '$deleteFromPrimitiveList/finalizers': [CLEANUP_FINALIZER] } }),
+  );
+  return services
+    .filter(({ isDeleting, direct }) => isDeleting && direct.otherFinalizers && !isMarked(direct))
+    .map((service) =>
+      problem('DeletionStuck', objectOf(service), `ServiceLB left the finalizer ${CLEANUP_FINALIZER}`, [
+        commandOn(kubectl, targetOf(service), 'patch', '-p', patch),
+      ]),
+    );
 }
 
 /** `helm uninstall` cannot know what the controller wrote, and kube-proxy goes on serving it. */

@@ -14,7 +14,7 @@ import { withSweep } from '../sweep-advice.ts';
 import { byUrgency } from '../urgency.ts';
 import { checkAgent } from './agent.ts';
 import { off, readWorkload, type Check } from './check.ts';
-import { abandonedFindings, serviceLbFindings } from './leftovers.ts';
+import { abandonedFindings, serviceLbFindings, stuckFindings } from './leftovers.ts';
 import { checkController, readControllers } from './optional-controllers.ts';
 import { surveyServices, type ServiceRow } from './services.ts';
 import { checkVersion } from './version.ts';
@@ -97,9 +97,11 @@ export async function gatherStatus(
     ...controllers.flatMap((controller) => checkController(controller, snapshot.kubectl)),
   ];
   const [nodes, services] = [surveyNodes(snapshot), surveyServices(snapshot, controllers, isAsked)];
+  const asked = { ...snapshot, services: snapshot.services.filter(isAsked) };
   const findings = byUrgency([
-    ...abandonedFindings({ ...snapshot, services: snapshot.services.filter(isAsked) }),
+    ...abandonedFindings(asked),
     ...serviceLbFindings(snapshot),
+    ...stuckFindings(asked),
     ...[...checks, nodes, services].flatMap((part) => part.findings),
   ]);
   const situation = situationOf(snapshot, question);

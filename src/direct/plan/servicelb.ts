@@ -6,6 +6,9 @@ import type { Node } from '../../model/node.ts';
 /** Every cloud's controller uses the same one, to guard a load balancer that costs money. */
 export const CLEANUP_FINALIZER = 'service.kubernetes.io/load-balancer-cleanup';
 
+/** They are kept in memory, and a tenant chooses how many there are. */
+const MAX_FINALIZERS = 8;
+
 interface Fields {
   [field: string]: Fields | undefined;
 }
@@ -15,7 +18,7 @@ interface Fields {
  * but could as well remove the finalizer.
  */
 export function besideServiceLb({ finalizers, managedFields = [] }: V1ObjectMeta): string[] | undefined {
-  if (!finalizers?.includes(CLEANUP_FINALIZER)) return undefined;
+  if (!finalizers?.includes(CLEANUP_FINALIZER) || finalizers.length > MAX_FINALIZERS) return undefined;
   const authors = managedFields.filter(
     ({ fieldsV1 }) =>
       (fieldsV1 as Fields | undefined)?.['f:metadata']?.['f:finalizers']?.[`v:"${CLEANUP_FINALIZER}"`],
