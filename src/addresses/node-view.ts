@@ -2,7 +2,7 @@ import type { Address } from '../model/address.ts';
 import { EXTERNAL_IPS, POOL } from '../model/names.ts';
 import { whyIneligible, type Node } from '../model/node.ts';
 import type { Policy } from '../model/policy.ts';
-import { notice, type NodeReason, type Notice } from '../model/reasons.ts';
+import { aboutNodes, notice, type NodeReason, type Notice } from '../model/reasons.ts';
 import { matches, parseSelector, type Selector } from '../model/selector.ts';
 import { lookup } from '../model/string-map.ts';
 import { messageOf } from '../model/text.ts';
@@ -155,7 +155,10 @@ export class NodeView implements Guards {
     return selectionOf({
       addresses,
       leftOut: faulty,
-      remarks: [...readSelector(nodeQuery.selector).warnings, ...flapping(offers), ...unconfirmed(offers)],
+      remarks: [
+        ...readSelector(nodeQuery.selector).warnings,
+        ...[...flapping(offers), ...unconfirmed(offers)].map(aboutNodes),
+      ],
       obstacle: addresses.length > 0 ? undefined : closest(),
     });
   }

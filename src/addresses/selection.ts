@@ -1,6 +1,6 @@
 import { joinAddresses, parseAddress, sortedUnique, type Address } from '../model/address.ts';
 import { digest } from '../model/digest.ts';
-import type { AddressReason, NodeReason, Notice } from '../model/reasons.ts';
+import { aboutNodes, type AddressReason, type NodeReason, type Notice } from '../model/reasons.ts';
 import { summarize, type LeftOut } from './left-out.ts';
 
 /** What all Nodes give one Service. */
@@ -31,7 +31,7 @@ export function selectionOf(
     value,
     leftOut,
     remarks,
-    warnings: [...remarks, ...summarize(leftOut)],
+    warnings: [...remarks, ...summarize(leftOut).map(aboutNodes)],
     obstacle,
     gist,
   };

@@ -2,7 +2,7 @@
 import type { AddressList } from '../addresses/choose.ts';
 import type { NodeView } from '../addresses/node-view.ts';
 import type { Policy } from '../model/policy.ts';
-import { REASONS, type Reason } from '../model/reasons.ts';
+import type { Reason } from '../model/reasons.ts';
 import { matches } from '../model/selector.ts';
 import type { Service } from '../model/service.ts';
 import type { Finding } from './finding.ts';
@@ -50,10 +50,3 @@ export function isOfInterest(service: ListedService, policy: Policy): boolean {
 export const storedAs = (service: ListedService): Subject => ({ service, stored: service });
 
 export const nameOf = ({ name, generateName = '' }: Service): string => name || generateName;
-
-/** Where no Node gives an address, the remedy is that of the Node which came closest. */
-export function withClosestRemedy(finding: Finding, list: AddressList | undefined): Finding {
-  const obstacle = list?.selection.obstacle;
-  const remedy = obstacle && ['Held', 'NoAddress'].includes(finding.reason) && REASONS[obstacle].remedy;
-  return remedy ? { ...finding, remedy } : finding;
-}

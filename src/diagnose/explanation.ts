@@ -14,7 +14,7 @@ import { DIRECT_ADDRESS_REASONS } from '../model/reasons/direct.ts';
 import { splitList } from '../model/text.ts';
 import type { Assessment, Choice } from './assessment.ts';
 import { exposureReader, type Exposure } from './exposure.ts';
-import { groupBy, type Finding } from './finding.ts';
+import { groupBy, objectOf, problem, type Finding } from './finding.ts';
 import { CHANGES_OTHERS, nodeFindings, rowOf, selectCommands, type NodeRow } from './nodes.ts';
 import type { Snapshot } from './snapshot.ts';
 import { byUrgency } from './urgency.ts';
@@ -132,6 +132,9 @@ export function explain(assessments: readonly Assessment[], snapshot: Snapshot):
   const exposureOf = exposureReader(snapshot);
   return assessments.map((assessment) => {
     const { service, stored, choice, summary, findings } = assessment;
+    const ofNodes = (choice?.list.warnings ?? [])
+      .filter(({ subject }) => subject === 'Node')
+      .map(({ reason, message }) => problem(reason, objectOf(service), message));
     const applying = stored ? 'update' : 'create';
     return {
       ...summary,
@@ -139,7 +142,7 @@ export function explain(assessments: readonly Assessment[], snapshot: Snapshot):
       operation: service === stored ? null : applying,
       ...(choice ? recall(choice) : { addresses: [], leftOut: [] }),
       // `leftOut` has these in full.
-      findings: findings.filter(
+      findings: [...findings, ...ofNodes].filter(
         ({ reason }) => !(reason in ADDRESS_REASONS || reason in DIRECT_ADDRESS_REASONS),
       ),
     };

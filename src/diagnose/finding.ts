@@ -1,13 +1,19 @@
 // What `explain` and `status` tell a person to look at.
-import { keyOf } from '../model/names.ts';
+import { keyOf, type Named } from '../model/names.ts';
 import { REASONS, type Notice, type Reason } from '../model/reasons.ts';
 import type { Service } from '../model/service.ts';
 
+/** What a finding is about. Without a name, all Nodes, or a program such as ServiceLB. */
+export interface ObjectRef extends Partial<Named> {
+  kind: string;
+}
+
 /** Part of `-o json`. */
-export interface Finding extends Notice {
+export interface Finding extends Pick<Notice, 'reason' | 'message'> {
   /** A `note` is often meant, and does not make `status` exit 1. */
   severity: 'problem' | 'note';
-  /** Such as "Service default/web". */
+  subject: ObjectRef;
+  /** The subject as it is printed, such as "Service default/web". */
   object: string;
   remedy: string | null;
   commands: string[];
@@ -49,18 +55,34 @@ export const WITH_COMMANDS = [
 
 export type ReasonWithCommands = (typeof WITH_COMMANDS)[number];
 type Parts =
-  | [reason: Reason, object: string, message: string]
-  | [reason: ReasonWithCommands, object: string, message: string, commands: string[]];
+  | [reason: Reason, subject: ObjectRef, message: string]
+  | [reason: ReasonWithCommands, subject: ObjectRef, message: string, commands: string[]];
 
-export function problem(...[reason, object, message, commands = []]: Parts): Finding {
-  return { reason, severity: 'problem', object, message, remedy: REASONS[reason].remedy ?? null, commands };
+export function problem(...[reason, subject, message, commands = []]: Parts): Finding {
+  const { kind, namespace, name } = subject;
+  const whole = kind === 'Node' ? 'Nodes' : kind;
+  const object = name === undefined ? whole : `${kind} ${keyOf({ namespace, name })}`;
+  return {
+    reason,
+    severity: 'problem',
+    subject,
+    object,
+    message,
+    remedy: REASONS[reason].remedy ?? null,
+    commands,
+  };
 }
 
 export function note(...parts: Parts): Finding {
   return { ...problem(...parts), severity: 'note' };
 }
 
-export const objectOf = (service: Service): string => `Service ${keyOf(service)}`;
+export const refTo = (kind: string, { namespace, name }: Partial<Named> = {}): ObjectRef => ({
+  kind,
+  namespace,
+  name,
+});
+export const objectOf = (service: Service): ObjectRef => refTo('Service', service);
 
 export const isProblem = ({ severity }: Finding): boolean => severity === 'problem';
 

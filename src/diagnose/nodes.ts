@@ -1,7 +1,7 @@
 // What is wrong with a Node.
 import type { NodeOffer } from '../addresses/node-view.ts';
 import { lacksAgent } from '../kube-vip/plan/guard.ts';
-import { misspellings, NODE_KEYS, unknownKey } from '../model/spelling.ts';
+import { misspeltKeys, NODE_KEYS } from '../model/spelling.ts';
 import { parseAddress } from '../model/address.ts';
 import { EXCLUDED, FLOATING_IPS } from '../model/names.ts';
 import { sourceOf, type Node } from '../model/node.ts';
@@ -10,9 +10,9 @@ import { REPORT } from '../model/report.ts';
 import { formatSelector } from '../model/selector.ts';
 import { lookup } from '../model/string-map.ts';
 import { fitList, LIST_ROOM, quote } from '../model/text.ts';
-import { ago, note, problem, type Finding } from './finding.ts';
+import { ago, note, problem, type Finding, type ObjectRef } from './finding.ts';
 import { labelArguments, labelChanges, needsOptIn } from './labelling.ts';
-import { commandOn, respellCommands, type Target } from './remedies.ts';
+import { commandOn, respellCommands } from './remedies.ts';
 import type { Snapshot } from './snapshot.ts';
 import { surveyOf, type SurveyedNode } from './node-survey.ts';
 
@@ -36,7 +36,7 @@ export interface NodeRow {
 /** A command on a Node is the only kind that changes more than it names. */
 export const CHANGES_OTHERS = 'This changes the addresses of every Service that the Node can serve.';
 
-const targetOfNode = ({ name }: Node): Target => ({ kind: 'node', name });
+const nodeRef = ({ name }: Node): ObjectRef => ({ kind: 'Node', name });
 
 function affecting(finding: Finding): Finding {
   return finding.commands.length > 0
@@ -53,11 +53,11 @@ export function selectCommands(node: Node, { policy, kubectl, nodeMetadata }: Sn
   const overwrite = [...changes.keys()].some((key) => lookup(labels, key) !== undefined)
     ? ['--overwrite']
     : [];
-  return [commandOn(kubectl, targetOfNode(node), 'label', labelArguments(changes), ...overwrite)];
+  return [commandOn(kubectl, nodeRef(node), 'label', labelArguments(changes), ...overwrite)];
 }
 
 function supplyFindings({ node, reason, leftOut }: NodeOffer, { policy, kubectl }: Snapshot): Finding[] {
-  const object = `Node ${node.name}`;
+  const object = nodeRef(node);
   // NoReport says it better.
   const faulty = leftOut.filter((entry) => entry.reason !== 'AwaitingAgent' || !lacksAgent(node));
   if (!reason)
@@ -68,25 +68,23 @@ function supplyFindings({ node, reason, leftOut }: NodeOffer, { policy, kubectl 
   if (reason === 'NoExternalIP' || reason === 'NodeNotReady') return [problem(reason, object, message)];
   if (reason !== 'NodeExcluded') return [];
   return [
-    affecting(
-      note(reason, object, message, [commandOn(kubectl, targetOfNode(node), 'label', `${EXCLUDED}-`)]),
-    ),
+    affecting(note(reason, object, message, [commandOn(kubectl, nodeRef(node), 'label', `${EXCLUDED}-`)])),
   ];
 }
 
 function readinessFindings({ node, addresses }: NodeOffer, { kubectl }: Snapshot, now: number): Finding[] {
-  const { notReadySince, name } = node;
+  const { notReadySince } = node;
   if (notReadySince === undefined || addresses.length === 0) return [];
   const listed = fitList(
     addresses.map(({ text }) => text),
     LIST_ROOM,
   );
-  const exclude = commandOn(kubectl, targetOfNode(node), 'label', '--overwrite', `${EXCLUDED}=true`);
+  const exclude = commandOn(kubectl, nodeRef(node), 'label', '--overwrite', `${EXCLUDED}=true`);
   return [
     affecting(
       problem(
         'NotReadyButListed',
-        `Node ${name}`,
+        nodeRef(node),
         `it was last Ready ${ago(notReadySince, now)}, and has ${listed}`,
         [exclude],
       ),
@@ -96,7 +94,7 @@ function readinessFindings({ node, addresses }: NodeOffer, { kubectl }: Snapshot
 
 function agentFindings(node: Node, { policy, kubectl }: Snapshot): Finding[] {
   const { name, report, hasBadReport, discovered, statusIps, manualIps } = node;
-  const object = `Node ${name}`;
+  const object = nodeRef(node);
   // Any Node's own address is to be kept out, so one that is not selected needs its agent too. One that is down has none.
   if (hasBadReport || (policy.requireAgent && lacksAgent(node))) {
     const pods = `${kubectl} get pods -A -l app.kubernetes.io/name=nodevip,app.kubernetes.io/component=agent --field-selector spec.nodeName=${name}`;
@@ -133,16 +131,16 @@ function agentFindings(node: Node, { policy, kubectl }: Snapshot): Finding[] {
 }
 
 function ownerFindings(node: Node, { policy, mode, kubectl }: Snapshot): Finding[] {
-  const { name, report, isReady, floatingIps = [] } = node;
+  const { report, isReady, floatingIps = [] } = node;
   const open = report?.undecided?.filter((text) => !floatingIps.includes(text)) ?? [];
   if (open.length === 0 || !isReady || mode.noWebhook || policy.allowInternalIps) return [];
   const message = `cannot tell whether ${fitList(open, LIST_ROOM)} floats, or is the host's own and was taken by kube-vip`;
   const pair = `${FLOATING_IPS}=${[...floatingIps, ...open].join()}`;
-  const command = commandOn(kubectl, targetOfNode(node), 'annotate', '--overwrite', pair);
-  return [problem('OwnerUndecided', `Node ${name}`, message, [command])];
+  const command = commandOn(kubectl, nodeRef(node), 'annotate', '--overwrite', pair);
+  return [problem('OwnerUndecided', nodeRef(node), message, [command])];
 }
 
-function severalFinding(object: string, used: Node['discovered'], others: string[]): Finding {
+function severalFinding(object: ObjectRef, used: Node['discovered'], others: string[]): Finding {
   const kept = used.map(({ address }) => address).join();
   return note(
     'DiscoveredSeveral',
@@ -153,13 +151,10 @@ function severalFinding(object: string, used: Node['discovered'], others: string
 
 function nodeSpellingFindings(node: Node, { policy, kubectl, nodeMetadata }: Snapshot): Finding[] {
   const metadata = nodeMetadata.get(node.name) ?? {};
-  return misspellings(
-    metadata,
-    NODE_KEYS,
-    policy.nodeSelector.map(({ key }) => key),
-  ).map((misspelling) => {
-    const commands = respellCommands(kubectl, targetOfNode(node), metadata, misspelling);
-    return affecting(problem('UnknownKey', `Node ${node.name}`, unknownKey(misspelling).message, commands));
+  const inUse = policy.nodeSelector.map(({ key }) => key);
+  return misspeltKeys(metadata, NODE_KEYS, inUse).map((notice) => {
+    const commands = respellCommands(kubectl, nodeRef(node), metadata, notice);
+    return affecting(problem('UnknownKey', nodeRef(node), notice.message, commands));
   });
 }
 
@@ -172,13 +167,7 @@ export function nodeFindings(offer: NodeOffer, snapshot: Snapshot): Finding[] {
     ...supplyFindings(offer, snapshot),
     ...readinessFindings(offer, snapshot, Date.now()),
     ...(node.isFlapping
-      ? [
-          problem(
-            'NodeFlapping',
-            `Node ${node.name}`,
-            `it is held at ${fitList(node.externalIps, LIST_ROOM)}`,
-          ),
-        ]
+      ? [problem('NodeFlapping', nodeRef(node), `it is held at ${fitList(node.externalIps, LIST_ROOM)}`)]
       : []),
   ];
 }
@@ -207,7 +196,7 @@ export function surveyNodes(snapshot: Snapshot): { rows: NodeRow[] | null; findi
       .filter(({ node }) => node.externalIps.length > 0)
       .slice(0, 5)
       .flatMap(({ node }) => selectCommands(node, snapshot));
-    findings.unshift(affecting(problem('NodeNotSelected', 'Nodes', message, commands)));
+    findings.unshift(affecting(problem('NodeNotSelected', { kind: 'Node' }, message, commands)));
   }
   return { rows: offers.map(rowOf), findings };
 }

@@ -1,42 +1,28 @@
 // The commands that end what the decision warns of. Each changes only the object that it names.
-import { ignoredPins } from '../kube-vip/plan/mistakes.ts';
-import {
-  classMeant,
-  serviceMisspellings,
-  unknownClass,
-  unknownKey,
-  type Misspelling,
-} from '../model/spelling.ts';
+import type { AddressList } from '../addresses/choose.ts';
 import { parseAddress } from '../model/address.ts';
 import { EXTRA_IPS, KUBE_VIP_IGNORE } from '../model/names.ts';
-import type { Notice } from '../model/reasons.ts';
+import { REASONS, type Notice } from '../model/reasons.ts';
 import type { Service } from '../model/service.ts';
 import { lookup, type StringMap } from '../model/string-map.ts';
 import { printable, splitList } from '../model/text.ts';
 import { shellWord } from './access.ts';
-import { note, objectOf, problem, type Finding, type ReasonWithCommands } from './finding.ts';
-import type { Snapshot } from './snapshot.ts';
-
-export interface Target {
-  kind: 'service' | 'node';
-  namespace?: string;
-  name: string;
-}
+import { note, objectOf, problem, type Finding, type ObjectRef } from './finding.ts';
 
 /** Such as `kubectl -n shop annotate service web ...`. `words` are ready for a shell. */
 export function commandOn(
   kubectl: string,
-  { kind, namespace, name }: Target,
+  { kind, namespace, name }: ObjectRef,
   verb: string,
   ...words: string[]
 ): string {
-  return [kubectl, ...(namespace ? ['-n', namespace] : []), verb, kind, name, ...words].join(' ');
+  return [kubectl, ...(namespace ? ['-n', namespace] : []), verb, kind.toLowerCase(), name, ...words].join(
+    ' ',
+  );
 }
 
-export const targetOf = ({ namespace, name }: Service): Target => ({ kind: 'service', namespace, name });
-
 export function patchCommand(kubectl: string, service: Service, spec: object): string {
-  return commandOn(kubectl, targetOf(service), 'patch', '-p', shellWord(JSON.stringify({ spec })));
+  return commandOn(kubectl, objectOf(service), 'patch', '-p', shellWord(JSON.stringify({ spec })));
 }
 
 /** The class can change only along with the type. */
@@ -56,10 +42,12 @@ const VERBS = { labels: 'label', annotations: 'annotate' };
 
 export function respellCommands(
   kubectl: string,
-  target: Target,
+  target: ObjectRef,
   object: Partial<Record<keyof typeof VERBS, StringMap>>,
-  { field, key, meant }: Misspelling,
+  { details }: Notice,
 ): string[] {
+  if (!details?.misspelling) return [];
+  const { field, key, meant } = details.misspelling;
   const value = lookup(object[field], key) ?? '';
   if (!meant || !isPastable(value)) return [];
   const remove = commandOn(kubectl, target, VERBS[field], `${key}-`);
@@ -69,62 +57,49 @@ export function respellCommands(
   return [commandOn(kubectl, target, VERBS[meant.field], pair), remove];
 }
 
-function addExtra(kubectl: string, service: Service, texts: readonly string[], ...words: string[]): string[] {
+/** Moves the addresses to nodevip.io/extra-ips. */
+function pinCommands(kubectl: string, service: Service, { details: { pins = [] } = {} }: Notice): string[] {
   const present = splitList(lookup(service.annotations, EXTRA_IPS) ?? '');
-  const addresses = [...present, ...texts.flatMap((text) => splitList(text))];
-  const pair = `${EXTRA_IPS}=${[...new Set(addresses)].join(',')}`;
-  const isNew = texts.flatMap((text) => splitList(text)).every((text) => !present.includes(text));
+  const added = pins.flatMap(({ text }) => splitList(text));
+  const addresses = [...new Set([...present, ...added])];
+  const pair = `${EXTRA_IPS}=${addresses.join(',')}`;
   // One that is there already was left out for a reason, which has its own finding.
-  if (!isNew || !isPastable(pair) || !addresses.every(parseAddress)) return [];
-  return [commandOn(kubectl, targetOf(service), 'annotate', '--overwrite', shellWord(pair), ...words)];
+  if (added.some((text) => present.includes(text)) || !isPastable(pair) || !addresses.every(parseAddress))
+    return [];
+  const removals = pins.flatMap(({ key }) => (key ? `${key}-` : []));
+  return [commandOn(kubectl, objectOf(service), 'annotate', '--overwrite', shellWord(pair), ...removals)];
 }
 
-type Remedy = (kubectl: string, service: Service, value: string) => string[];
+function commandsFor(kubectl: string, service: Service, notice: Notice): string[] {
+  const { reason, details: { pins, loadBalancerClass } = {} } = notice;
+  if (pins) return pinCommands(kubectl, service, notice);
+  if (loadBalancerClass) return classCommands(kubectl, service, loadBalancerClass);
+  if (reason === 'IgnoredByKubeVip')
+    return [commandOn(kubectl, objectOf(service), 'annotate', `${KUBE_VIP_IGNORE}-`)];
+  if (reason === 'LeaseWithLocalPolicy')
+    return [patchCommand(kubectl, service, { externalTrafficPolicy: 'Cluster' })];
+  return respellCommands(kubectl, objectOf(service), service, notice);
+}
 
-const REMEDIES: Partial<Record<ReasonWithCommands, Remedy>> = {
-  IgnoredByKubeVip: (kubectl, service) => [
-    commandOn(kubectl, targetOf(service), 'annotate', `${KUBE_VIP_IGNORE}-`),
-  ],
-  LeaseWithLocalPolicy: (kubectl, service) => [
-    patchCommand(kubectl, service, { externalTrafficPolicy: 'Cluster' }),
-  ],
-  LoadBalancerIPIgnored: (kubectl, service) => addExtra(kubectl, service, [service.loadBalancerIP ?? '']),
-  PinIgnored(kubectl, service, value) {
-    const pins = ignoredPins(service, value);
-    return addExtra(
-      kubectl,
-      service,
-      pins.map(({ text }) => text),
-      ...pins.map(({ key }) => `${key}-`),
-    );
-  },
-};
-
-/** A warning about a Service that gets `value`. */
-export function findingOf(
-  { reason, message }: Notice,
+/** A decision's notices about the Service itself. Those about the Nodes are reported once, not for each Service. */
+export function noticeFindings(
+  notices: readonly Notice[],
   service: Service,
-  value: string,
   kubectl: string,
-): Finding {
-  const commands = REMEDIES[reason as ReasonWithCommands]?.(kubectl, service, value) ?? [];
-  return { ...(reason === 'LocalPolicy' ? note : problem)(reason, objectOf(service), message), commands };
-}
-
-export function spellingFindings(service: Service, { policy, kubectl }: Snapshot): Finding[] {
-  const keys = serviceMisspellings(service, policy).map((misspelling) =>
-    problem(
-      'UnknownKey',
-      objectOf(service),
-      unknownKey(misspelling).message,
-      respellCommands(kubectl, targetOf(service), service, misspelling),
-    ),
-  );
-  const meant = classMeant(service, policy.loadBalancerClass);
-  if (meant === undefined) return keys;
-  const commands = meant ? classCommands(kubectl, service, meant) : [];
-  return [
-    problem('UnknownClass', objectOf(service), unknownClass(service, meant).message, commands),
-    ...keys,
-  ];
+  list?: AddressList,
+): Finding[] {
+  const obstacle = list?.selection.obstacle;
+  return notices
+    .filter(({ subject }) => subject !== 'Node')
+    .map((notice) => {
+      const { reason, message } = notice;
+      const finding = (reason === 'LocalPolicy' ? note : problem)(reason, objectOf(service), message);
+      // Where no Node gives an address, the remedy is that of the Node which came closest.
+      const closest = (reason === 'Held' || reason === 'NoAddress') && obstacle && REASONS[obstacle].remedy;
+      return {
+        ...finding,
+        remedy: closest || finding.remedy,
+        commands: commandsFor(kubectl, service, notice),
+      };
+    });
 }

@@ -33,9 +33,9 @@ const UPKEEP: readonly Reason[] = [
 export function byUrgency(findings: readonly Finding[]): Finding[] {
   // A Node that gives nothing keeps traffic from a Service only if no other gives anything.
   const isAnyWithout = findings.some(({ reason }) => WITHOUT_ADDRESS.includes(reason));
-  const isSpare = ({ reason, object }: Finding): boolean =>
+  const isSpare = ({ reason, subject }: Finding): boolean =>
     !isAnyWithout &&
-    object.startsWith('Node') &&
+    subject.kind === 'Node' &&
     (reason in NODE_REASONS || reason in ADDRESS_REASONS || reason === 'NoReport');
   const rank = (finding: Finding): number => {
     if (!isProblem(finding)) return 4;

@@ -44,12 +44,34 @@ export const REASONS: Record<Reason, ReasonEntry> = ALL;
 export interface Notice {
   reason: Reason;
   message: string;
+  /** Set where a Service is told of a fault that lies with the Nodes. */
+  subject?: 'Node';
+  details?: NoticeDetails;
+}
+
+/** The facts behind a message that a remedy needs, so that nobody has to read its text or work them out again. */
+export interface NoticeDetails {
+  /** A label or annotation that has no effect, and the one that was probably meant. */
+  misspelling?: MetadataKey & { meant: MetadataKey | undefined };
+  /** The class that was probably meant. */
+  loadBalancerClass?: string | undefined;
+  /** Addresses that were asked for and are not listed, with the annotation that names them. */
+  pins?: readonly { text: string; key?: string }[];
+  /** `namespace/name` of the install that owns the Service. */
+  install?: string;
+}
+
+export interface MetadataKey {
+  field: 'labels' | 'annotations';
+  key: string;
 }
 
 /** The API server may cut a warning at 256 characters, and the webhook adds our name and the reason. */
 const MAX_LENGTH = 220;
 
 /** One short line, safe for a header or a terminal. */
-export function notice(reason: Reason, message: string): Notice {
-  return { reason, message: shorten(printable(message), MAX_LENGTH) };
+export function notice(reason: Reason, message: string, details?: NoticeDetails): Notice {
+  return { reason, message: shorten(printable(message), MAX_LENGTH), ...(details && { details }) };
 }
+
+export const aboutNodes = (said: Notice): Notice => ({ ...said, subject: 'Node' });

@@ -10,13 +10,13 @@ import {
   PAUSED,
 } from './names.ts';
 import type { Policy } from './policy.ts';
-import { notice, type Notice } from './reasons.ts';
+import { notice, type MetadataKey, type Notice } from './reasons.ts';
 import { REPORT } from './report.ts';
 import type { Service } from './service.ts';
 import type { StringMap } from './string-map.ts';
 import { quote } from './text.ts';
 
-type Field = 'labels' | 'annotations';
+type Field = MetadataKey['field'];
 export type Vocabulary = Record<Field, readonly string[]>;
 
 const ours = (...names: string[]): string[] => names.map((name) => OUR_PREFIX + name);
@@ -55,61 +55,48 @@ function meantBy(typed: string, known: readonly string[]): string | undefined {
   return isNear ? known.find((name) => bare(name) === nearest) : undefined;
 }
 
-export interface Misspelling {
-  field: Field;
-  key: string;
-  meant: { field: Field; key: string } | undefined;
-}
-
 /** `inUse` are keys that the settings give a meaning. */
-export function misspellings(
+export function misspeltKeys(
   object: Partial<Record<Field, StringMap>>,
   known: Vocabulary,
   inUse: readonly string[],
-): Misspelling[] {
-  const unknown = (field: Field): Misspelling[] =>
+): Notice[] {
+  const unknown = (field: Field): Notice[] =>
     lookalikes(object[field])
       .filter((key) => !known[field].includes(key) && !inUse.includes(key) && !GENERATED.test(key))
       .slice(0, MAX_KEYS)
-      .map((key) => {
-        const meant = meantBy(key, [...known.annotations, ...known.labels]);
-        return {
-          field,
-          key,
-          meant: meant
-            ? { key: meant, field: known.labels.includes(meant) ? 'labels' : 'annotations' }
-            : undefined,
-        };
+      .flatMap((key) => {
+        const name = meantBy(key, [...known.annotations, ...known.labels]);
+        // People choose labels of their own for selectors, so only a near miss counts among those.
+        if (!name) return field === 'labels' ? [] : unknownKey({ field, key });
+        return unknownKey(
+          { field, key },
+          { field: known.labels.includes(name) ? 'labels' : 'annotations', key: name },
+        );
       });
-  // People choose labels of their own for selectors, so only a near miss counts among those.
-  return [...unknown('annotations'), ...unknown('labels').filter(({ meant }) => meant)];
+  return [...unknown('annotations'), ...unknown('labels')];
 }
 
-export function unknownKey({ field, key, meant }: Misspelling): Notice {
+function unknownKey({ field, key }: MetadataKey, meant?: MetadataKey): Notice {
   const noun = (plural: Field): string => plural.slice(0, -1);
   const guess = meant ? `; did you mean the ${noun(meant.field)} ${meant.key}?` : '';
-  return notice('UnknownKey', `the ${noun(field)} ${quote(key, 80)} has no effect${guess}`);
+  const message = `the ${noun(field)} ${quote(key, 80)} has no effect${guess}`;
+  return notice('UnknownKey', message, { misspelling: { field, key, meant } });
 }
 
-/** Undefined if the class is in order, and null if it is not and nothing comes close. */
-export function classMeant({ loadBalancerClass = '' }: Service, served: string): string | null | undefined {
+/** `served` is the class of the webhook's Services. */
+export function unknownClass({ loadBalancerClass = '' }: Service, served: string): Notice | undefined {
   if (!looksOurs(loadBalancerClass) || [served, ...CLASSES].includes(loadBalancerClass)) return undefined;
-  return meantBy(loadBalancerClass, CLASSES) ?? null;
-}
-
-export function serviceMisspellings(service: Service, policy: Policy): Misspelling[] {
-  const inUse = [policy.annotationKey, policy.gatewayLabel, ...policy.serviceSelector.map(({ key }) => key)];
-  return misspellings(service, SERVICE_KEYS, inUse);
-}
-
-export function unknownClass({ loadBalancerClass = '' }: Service, meant: string | null): Notice {
+  const meant = meantBy(loadBalancerClass, CLASSES);
   const guess = meant ? `did you mean ${meant}?` : `there are ${CLASSES.join(', ')}`;
-  return notice('UnknownClass', `nothing serves the class ${quote(loadBalancerClass, 80)}; ${guess}`);
+  const message = `nothing serves the class ${quote(loadBalancerClass, 80)}; ${guess}`;
+  return notice('UnknownClass', message, { loadBalancerClass: meant });
 }
 
 /** For any Service, whoever serves it. */
 export function misspelt(service: Service, policy: Policy): Notice[] {
-  const keys = serviceMisspellings(service, policy).map(unknownKey);
-  const meant = classMeant(service, policy.loadBalancerClass);
-  return meant === undefined ? keys : [unknownClass(service, meant), ...keys];
+  const inUse = [policy.annotationKey, policy.gatewayLabel, ...policy.serviceSelector.map(({ key }) => key)];
+  const keys = misspeltKeys(service, SERVICE_KEYS, inUse);
+  const wrongClass = unknownClass(service, policy.loadBalancerClass);
+  return wrongClass ? [wrongClass, ...keys] : keys;
 }

@@ -1,5 +1,5 @@
 // Why a port that should be open did not answer, from what the cluster knows. The likeliest comes first.
-import { problem, type Finding } from '../diagnose/finding.ts';
+import { objectOf, problem, type Finding } from '../diagnose/finding.ts';
 import { insideOf, isPublic, type Place } from '../diagnose/networks.ts';
 import type { Snapshot } from '../diagnose/snapshot.ts';
 import { keyOf } from '../model/names.ts';
@@ -32,11 +32,13 @@ const BLOCKING: readonly string[] = [
   'Stale',
 ];
 
-const objectOf = ({ service, address, port, protocol }: Target): string =>
+const endpointOf = ({ service, address, port, protocol }: Target): string =>
   `Service ${keyOf(service)} on ${address.family === 'IPv6' ? `[${address.text}]` : address.text}:${port}${protocol === 'TCP' ? '' : `/${protocol}`}`;
 
-export const findingOn = (target: Target, reason: Reason, message: string): Finding =>
-  problem(reason, objectOf(target), message);
+export const findingOn = (target: Target, reason: Reason, message: string): Finding => ({
+  ...problem(reason, objectOf(target.service), message),
+  object: endpointOf(target),
+});
 
 const namesOf = (place: Place): string =>
   `Node ${fitList(

@@ -1,6 +1,6 @@
 // Tries each address and port, and judges the replies.
 import { addressesOf } from '../diagnose/exposure.ts';
-import { groupBy, isProblem, note, objectOf, problem, type Finding } from '../diagnose/finding.ts';
+import { groupBy, isProblem, objectOf, problem, type Finding } from '../diagnose/finding.ts';
 import { placesOf } from '../diagnose/networks.ts';
 import type { ListedService, Snapshot } from '../diagnose/snapshot.ts';
 import { surveyServices } from '../diagnose/status/services.ts';
@@ -68,7 +68,7 @@ async function knockAll(
 }
 
 const excuse = (target: Target, reason: Reason): Finding[] => [
-  note(reason, findingOn(target, reason, '').object, 'not checked'),
+  { ...findingOn(target, reason, 'not checked'), severity: 'note' },
 ];
 
 /** None for a pass, a note if it was not checked, and problems for a miss. */
@@ -133,7 +133,10 @@ export async function probe(
   const keys = new Set(candidates.map(keyOf));
   const survey = surveyServices(snapshot, [], (service) => keys.has(keyOf(service)));
   const rows = new Map(survey.rows.map((row) => [keyOf(row), row]));
-  const known = groupBy(survey.findings, ({ object }) => object);
+  const known = groupBy(
+    survey.findings,
+    ({ subject: { kind, namespace, name = '' } }) => kind === 'Service' && keyOf({ namespace, name }),
+  );
   const owned = groupBy(snapshot.services, ({ ownerUid }) => ownerUid);
   const listings = snapshot.services.flatMap((service): Listing[] => {
     const row = rows.get(keyOf(service));
@@ -170,7 +173,7 @@ export async function probe(
     const facts = {
       snapshot,
       place: setting.place,
-      findings: (known.get(objectOf(target.service)) ?? []).filter(isProblem),
+      findings: (known.get(keyOf(target.service)) ?? []).filter(isProblem),
       isForKubeVip: Boolean(rows.get(keyOf(target.service))?.stored),
       answersElsewhere: answered.has(portOf(target)),
     };
@@ -178,7 +181,7 @@ export async function probe(
     return { findings, result: resultOf(target.service, findings, attempt) };
   });
   for (const { service } of listings.filter(({ addresses }) => addresses.length === 0)) {
-    const causes = (known.get(objectOf(service)) ?? []).map((finding): Finding => ({
+    const causes = (known.get(keyOf(service)) ?? []).map((finding): Finding => ({
       ...finding,
       severity: 'problem',
     }));

@@ -137,6 +137,7 @@ t.test('past five changes in a minute a Node is held until it has been steady fo
   t.strictSame(line.selection(6).warnings, [
     {
       reason: 'NodeFlapping',
+      subject: 'Node',
       message: 'Node a changes too often, and is held until it has been steady for 30 s',
     },
   ]);

@@ -4,18 +4,15 @@ import { loadBalancer, VALUE } from '../../dev/objects.js';
 import { readSettings } from '../../src/cli/settings/setting.ts';
 import { POLICY } from '../../src/cli/settings/tables.ts';
 import { slimAnnotated } from '../../src/kube-vip/plan/service.ts';
-import { withMistakes } from '../../src/kube-vip/plan/mistakes.ts';
 import { misspelt } from '../../src/model/spelling.ts';
+import { create } from '../support/decisions.js';
 
 const [A, B, V6] = ['203.0.113.1', '203.0.113.2', '2001:db8::1'];
 const policyOf = (flags = {}) => readSettings(POLICY, { flags, env: {} });
 const annotated = (annotations, spec = {}) => ({ metadata: { annotations }, spec });
 const spelling = (patch, policy = policyOf()) =>
   misspelt(slimAnnotated(loadBalancer('web', patch), policy), policy).map(({ message }) => message);
-const mistakes = (patch, value, warnings = [], policy = policyOf()) =>
-  withMistakes(warnings, slimAnnotated(loadBalancer('web', patch), policy), policy, value).map(
-    ({ reason }) => reason,
-  );
+const mistakes = (patch, value, flags) => create({ a: { external: value.split(',') } }, patch, flags).reasons;
 
 t.test('a misspelt key is named with the one that was meant', async (t) => {
   const meant = {
@@ -75,32 +72,31 @@ t.test('settings that defeat each other', async (t) => {
     [annotated({ 'kube-vip.io/leaseName': 'all' }, local), A, ['LeaseWithLocalPolicy']],
     [annotated({ 'kube-vip.io/leaseName': '' }, local), A, ['LeaseWithLocalPolicy']],
     [annotated({ 'kube-vip.io/leaseName': 'all' }), A, []],
-    [annotated({}, local), A, []],
+    [annotated({}, local), A, ['LocalPolicy']],
     [annotated({ 'kube-vip.io/ignore': 'true' }), A, ['IgnoredByKubeVip']],
     [annotated({ 'kube-vip.io/ignore': 'True' }), A, []],
     [annotated({ 'kube-vip.io/egress': 'true' }), `${A},${B}`, ['EgressAmbiguous']],
-    [annotated({ 'kube-vip.io/egress': 'true' }), `${A},${V6}`, []],
+    [annotated({ 'kube-vip.io/egress': 'true' }, dual), `${A},${V6}`, []],
     [annotated({ 'lbipam.cilium.io/ips': B }), A, ['PinIgnored']],
     [annotated({ 'metallb.universe.tf/loadBalancerIPs': `${A}, ${V6}` }), A, ['PinIgnored']],
-    [annotated({ 'metallb.io/loadBalancerIPs': '2001:DB8:0::1' }), `${A},${V6}`, []],
+    [annotated({ 'metallb.io/loadBalancerIPs': '2001:DB8:0::1' }, dual), `${A},${V6}`, []],
     [annotated({}, dual), A, ['FamilyMissing']],
     [annotated({}, dual), V6, ['FamilyMissing']],
     [annotated({}, dual), `${A},${V6}`, []],
     [annotated({ [VALUE]: '0.0.0.0' }), A, ['DhcpReplaced']],
-    [annotated({ [VALUE]: '10.0.0.0' }), A, []],
-    [annotated({ 'nodevip.io/extra-ips': `${B}, ::` }), A, ['DhcpReplaced']],
+    [annotated({ [VALUE]: '10.0.0.0' }), A, ['ValueReplaced']],
+    [annotated({ 'nodevip.io/extra-ips': `${B}, ::` }), A, ['DhcpReplaced', 'OtherFamily']],
   ];
   for (const [patch, value, expected] of cases)
     t.strictSame(mistakes(patch, value), expected, JSON.stringify(patch));
-  const advice = [{ reason: 'LoadBalancerIPIgnored' }];
   t.strictSame(
-    mistakes(annotated({}, { loadBalancerIP: '0.0.0.0' }), A, advice),
+    mistakes(annotated({}, { loadBalancerIP: '0.0.0.0' }), A),
     ['DhcpReplaced'],
     'advice that cannot work goes',
   );
-  const dns = policyOf({ annotationKey: 'external-dns.kubernetes.io/target' });
+  const dns = { annotationKey: 'external-dns.kubernetes.io/target' };
   t.strictSame(
-    mistakes(annotated({ 'kube-vip.io/ignore': 'true' }), A, [], dns),
+    mistakes(annotated({ 'kube-vip.io/ignore': 'true' }), A, dns),
     [],
     "kube-vip's rules are not external-dns's",
   );

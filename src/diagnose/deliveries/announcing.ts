@@ -16,7 +16,7 @@ import { REASONS, type Reason } from '../../model/reasons.ts';
 import { fitList, LIST_ROOM, splitList } from '../../model/text.ts';
 import { shellWord } from '../access.ts';
 import { note, objectOf, problem, type Finding } from '../finding.ts';
-import { commandOn, targetOf } from '../remedies.ts';
+import { commandOn } from '../remedies.ts';
 import type { ListedService, Snapshot } from '../snapshot.ts';
 import type { SharedAddresses } from './sharing.ts';
 
@@ -77,7 +77,7 @@ export function missFindings(
   const noPod = noLocalEndpoint(service, value, announcers, endpointNodes);
   return [
     ...shared.refusalFindings(service, value),
-    ...(noPod ? [problem(noPod.reason, finding.object, noPod.message)] : []),
+    ...(noPod ? [problem(noPod.reason, finding.subject, noPod.message)] : []),
     finding,
   ];
 }
@@ -125,14 +125,14 @@ export function internalIpFindings(
   const loop = found.find((address) => isLoop(service, address, addresses, policy));
   if (loop) {
     const message = `it announces ${loop} for ${keyOf(service)}, and reports that as its InternalIP`;
-    return [problem('AnnouncedAsInternalIP', `Node ${addresses.internal.get(loop)}`, message)];
+    return [problem('AnnouncedAsInternalIP', { kind: 'Node', name: addresses.internal.get(loop) }, message)];
   }
   // UnsafeValue or Stale speaks of those that are there on our word.
   const listed = splitList(valueOf(service, policy) ?? '');
   if (!whyOutOfScope(service, policy) && found.every((address) => listed.includes(address))) return [];
   const isStillOn = evidence.underServiceLb.has(keyOf(service));
   const message = `status.loadBalancer has ${fitList(found, LIST_ROOM)}${isStillOn ? ', and ServiceLB is still on' : ''}`;
-  const target = targetOf(service);
+  const target = objectOf(service);
   const clear = [
     '--subresource=status',
     '--type=merge',

@@ -8,11 +8,12 @@ import { DIRECT_CLASS, directName } from '../../direct/plan/policy.ts';
 import { conditionOf, isMarked, matters, type DirectService } from '../../direct/plan/service.ts';
 import { keyOf } from '../../model/names.ts';
 import { REASONS, type Notice, type Reason } from '../../model/reasons.ts';
+import { misspelt } from '../../model/spelling.ts';
 import { difference, fitList, LIST_ROOM, quote, shorten } from '../../model/text.ts';
 import { shellWord } from '../access.ts';
-import { nameOf, withClosestRemedy, type Assessment, type Subject } from '../assessment.ts';
+import { nameOf, type Assessment, type Subject } from '../assessment.ts';
 import { groupBy, note, objectOf, problem, type Finding } from '../finding.ts';
-import { classCommands, commandOn, patchCommand, spellingFindings, targetOf } from '../remedies.ts';
+import { classCommands, commandOn, noticeFindings, patchCommand } from '../remedies.ts';
 import type { ListedService, Snapshot } from '../snapshot.ts';
 import { endpointFindings, SERVICE_LB_OFF } from './announcing.ts';
 import { driftFindings } from './drift.ts';
@@ -101,7 +102,7 @@ function finalizerFindings(service: ListedService, { kubectl, evidence }: Snapsh
   )
     return [];
   const patch = shellWord(JSON.stringify({ metadata: { '$deleteFromPrimitiveList/finalizers': [CLEANUP] } }));
-  const command = commandOn(kubectl, targetOf(service), 'patch', '-p', patch);
+  const command = commandOn(kubectl, objectOf(service), 'patch', '-p', patch);
   return [problem('DeletionStuck', objectOf(service), `it still has the finalizer ${CLEANUP}`, [command])];
 }
 
@@ -136,9 +137,7 @@ function decided(
   const notices = noticesOf(seen, decision);
   const isAtWork = service === stored && snapshot.direct.deployment === 'read';
   const findings = [
-    ...notices.map(({ reason, message }) =>
-      withClosestRemedy(problem(reason, objectOf(service), message), desired?.list),
-    ),
+    ...noticeFindings(notices, service, snapshot.kubectl, desired?.list),
     ...(isAtWork ? staleFindings(service, decision, snapshot) : []),
     ...(isAtWork && outcome === 'Published' ? endpointFindings(service, snapshot) : []),
   ];
@@ -162,7 +161,11 @@ export function assessDirect(subjects: readonly Subject[], snapshot: Snapshot): 
     const { reason, wanted, choice, findings } =
       cluster && !lacksSlices ? decided(subject, direct, cluster, snapshot) : recalled(subject);
     const scope = (service.isDeleting ? finalizerFindings : scopeFindings)(service, snapshot);
-    const all = [...scope, ...spellingFindings(service, snapshot), ...findings];
+    const all = [
+      ...scope,
+      ...noticeFindings(misspelt(service, snapshot.policy), service, snapshot.kubectl),
+      ...findings,
+    ];
     const isOurs = isClaimed(service) || isMarked(direct);
     return {
       service,

@@ -7,10 +7,9 @@ import { valueOf } from '../../kube-vip/plan/service.ts';
 import { announcersOf, type Announcers } from '../../kube-vip/plan/announcements.ts';
 import { CLASS_OWNERS } from '../../model/spelling.ts';
 import { OUR_PREFIX } from '../../model/names.ts';
-import type { Reason } from '../../model/reasons.ts';
-import type { Service } from '../../model/service.ts';
+import { notice, type Notice } from '../../model/reasons.ts';
 import { difference, quote, splitList } from '../../model/text.ts';
-import { nameOf, withClosestRemedy, type Assessment, type Subject } from '../assessment.ts';
+import { nameOf, type Assessment, type Subject } from '../assessment.ts';
 import {
   endpointFindings,
   internalIpFindings,
@@ -22,7 +21,7 @@ import {
 import { Clashes } from './clashes.ts';
 import { driftFindings } from './drift.ts';
 import { objectOf, problem, type Finding } from '../finding.ts';
-import { findingOf, spellingFindings } from '../remedies.ts';
+import { noticeFindings } from '../remedies.ts';
 import { SharedAddresses } from './sharing.ts';
 import { scopeFindings } from './opt-in.ts';
 import type { ListedService, Snapshot } from '../snapshot.ts';
@@ -40,24 +39,16 @@ interface Context extends Snapshot {
 }
 
 /** A hold never empties a value, so what is reported as left out may still be announced. */
-function keptFindings(service: Service, { reason, list, value = '' }: Decision): Finding[] {
+function keptValue({ reason, list, value = '' }: Decision): Notice[] {
   if (reason !== 'Held' || list?.value !== '') return [];
-  const message = `nothing usable is left, so the value stays as it is: ${quote(value, 100)}`;
-  return [problem('Held', objectOf(service), message)];
+  return [notice('Held', `nothing usable is left, so the value stays as it is: ${quote(value, 100)}`)];
 }
 
 /** Opting in must not take another Service's traffic unannounced. */
-function withOptInClash(
-  scope: Finding[],
-  service: ListedService,
-  { policy, cluster, clashes }: Context,
-): Finding[] {
-  const last = scope.findLast(({ commands }) => commands.length > 0);
-  if (!last || !cluster || exceededLimit(service)) return scope;
+function clashOnOptIn(service: ListedService, { policy, cluster, clashes }: Context): string | undefined {
+  if (!cluster || !whyOutOfScope(service, policy) || exceededLimit(service)) return undefined;
   const { value } = cluster.nodes.select(inputsOf(service, service, policy, cluster.families).nodeQuery);
-  const [clash] = value ? clashes.of(service, value) : [];
-  const warned = { ...last, message: `${last.message}. Change its port first: ${clash}` };
-  return clash ? scope.map((finding) => (finding === last ? warned : finding)) : scope;
+  return value ? clashes.of(service, value)[0] : undefined;
 }
 
 /** Only of a stored Service: what has become of its value. */
@@ -80,40 +71,29 @@ function outcomeFindings(service: ListedService, { value, list }: Decision, cont
 }
 
 function findingsOf({ service, stored }: Subject, decision: Decision, context: Context): Finding[] {
-  const { kubectl, clashes } = context;
+  const { policy, kubectl, clashes, addresses } = context;
   const { reason, value, list } = decision;
   const isFromFile = service !== stored;
-  const scope = reason === 'Deleting' ? [] : scopeFindings(service, context);
-  // Of a stored Service nothing has been replaced yet, and `Stale` says what would be. Spellings come with commands.
-  const passedOver: Reason[] = [
-    'NotSynced',
-    'UnknownKey',
-    'UnknownClass',
-    ...(isFromFile ? [] : (['ValueReplaced'] as const)),
-  ];
-  const warnings = decision.warnings.filter((warning) => !passedOver.includes(warning.reason));
+  const scope = reason === 'Deleting' ? [] : scopeFindings(service, context, clashOnOptIn(service, context));
+  // Of a stored Service nothing has been replaced yet, and `Stale` says what would be.
+  const warnings = decision.warnings.filter(
+    (warning) => warning.reason !== 'NotSynced' && (isFromFile || warning.reason !== 'ValueReplaced'),
+  );
   const findings = [
-    ...spellingFindings(service, context),
-    ...warnings.map((warning) => findingOf(warning, service, value ?? '', kubectl)),
-    ...keptFindings(service, decision),
+    ...noticeFindings([...warnings, ...keptValue(decision)], service, kubectl, list),
     ...clashes
       .of(service, list || reason === 'NotSynced' ? value : undefined)
       .map((message) => problem('PortConflict', objectOf(service), message)),
   ];
   // The remedy for a file is to edit it.
   if (isFromFile) return [...scope, ...findings].map((finding) => ({ ...finding, commands: [] }));
+  const removal = whyOutOfScope(service, policy) ? removalFindings(service, scope, context, addresses) : [];
+  const owner = warnings.find(({ details }) => details?.install)?.details?.install;
   return [
-    ...scopeAdvice(service, scope, context),
+    ...(removal.length > 0 ? removal : scope),
     ...findings,
     ...outcomeFindings(service, decision, context),
-  ].map((finding) => withSweep(finding, context, service));
-}
-
-function scopeAdvice(service: ListedService, scope: Finding[], context: Context): Finding[] {
-  if (!whyOutOfScope(service, context.policy)) return scope;
-  const optIn = withOptInClash(scope, service, context);
-  const removal = removalFindings(service, optIn, context, context.addresses);
-  return removal.length > 0 ? removal : optIn;
+  ].map((finding) => withSweep(finding, context, owner));
 }
 
 /** As the sweeper decides, since that is where a value ends up even if the webhook first keeps an older one. */
@@ -148,7 +128,6 @@ export function assessAnnotated(subjects: readonly Subject[], snapshot: Snapshot
       announced: stored?.ingress ?? [],
     };
     const choice = list && cluster && { list, nodes: cluster.nodes };
-    const findings = findingsOf(subject, decision, context).map((each) => withClosestRemedy(each, list));
-    return { service, stored, choice, summary, findings };
+    return { service, stored, choice, summary, findings: findingsOf(subject, decision, context) };
   });
 }

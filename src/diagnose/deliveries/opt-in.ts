@@ -1,6 +1,6 @@
 // Why a Service is left alone, and the commands that would change that.
 import { pauseSetting, whyOutOfScope } from '../../model/scope.ts';
-import { classMeant } from '../../model/spelling.ts';
+import { unknownClass } from '../../model/spelling.ts';
 import { OUR_PREFIX, PAUSED } from '../../model/names.ts';
 import type { Policy } from '../../model/policy.ts';
 import { formatSelector, meets } from '../../model/selector.ts';
@@ -9,7 +9,7 @@ import { lookup } from '../../model/string-map.ts';
 import { quote } from '../../model/text.ts';
 import { note, objectOf, type Finding } from '../finding.ts';
 import { labelArguments, labelChanges } from '../labelling.ts';
-import { classCommands, commandOn, patchCommand, targetOf } from '../remedies.ts';
+import { classCommands, commandOn, patchCommand } from '../remedies.ts';
 import type { Snapshot } from '../snapshot.ts';
 
 interface Step {
@@ -32,7 +32,7 @@ function relabel(service: Service, { serviceSelector }: Policy, kubectl: string)
   return {
     message: `${found.join(' and ')}, and the selector asks for ${formatSelector(unmet)}`,
     commands: changes
-      ? [commandOn(kubectl, targetOf(service), 'label', labelArguments(changes) + overwrite)]
+      ? [commandOn(kubectl, objectOf(service), 'label', labelArguments(changes) + overwrite)]
       : [],
     waived: { serviceSelector: [] },
   };
@@ -72,15 +72,19 @@ function stepFor(
   }
 }
 
-/** Every condition that fails. The rule names only the first, so it is asked again with each one set aside. */
+/**
+ * Every condition that fails. The rule names only the first, so it is asked again with each one set aside.
+ * `clash` is the conflict that opting in would bring.
+ */
 export function scopeFindings(
   service: Service,
   { policy, kubectl }: Pick<Snapshot, 'policy' | 'kubectl'>,
+  clash?: string,
 ): Finding[] {
   const object = objectOf(service);
   const reason = whyOutOfScope(service, policy);
   // UnknownClass has the way out.
-  if (classMeant(service, policy.loadBalancerClass) !== undefined) return [];
+  if (unknownClass(service, policy.loadBalancerClass)) return [];
   if (reason && service.loadBalancerClass?.startsWith(OUR_PREFIX)) {
     const message = `the class ${quote(service.loadBalancerClass, 100)} is that of an optional controller`;
     return [
@@ -89,8 +93,13 @@ export function scopeFindings(
   }
   if (reason) {
     const { message, commands, waived, patched } = stepFor(reason, service, policy, kubectl);
-    const rest = scopeFindings({ ...service, ...patched }, { policy: { ...policy, ...waived }, kubectl });
-    return [{ ...note(reason, object, message), commands }, ...rest];
+    const rest = scopeFindings(
+      { ...service, ...patched },
+      { policy: { ...policy, ...waived }, kubectl },
+      clash,
+    );
+    const caution = clash && commands.length > 0 ? `. Change its port first: ${clash}` : '';
+    return [{ ...note(reason, object, message + caution), commands }, ...rest];
   }
   return pauseFindings(service, kubectl);
 }
@@ -99,7 +108,7 @@ export function pauseFindings(service: Service, kubectl: string): Finding[] {
   if (pauseSetting(service) !== 'on') return [];
   return [
     note('Paused', objectOf(service), `it has the annotation ${PAUSED}`, [
-      commandOn(kubectl, targetOf(service), 'annotate', `${PAUSED}-`),
+      commandOn(kubectl, objectOf(service), 'annotate', `${PAUSED}-`),
     ]),
   ];
 }

@@ -6,10 +6,10 @@ import { EXCLUDED, EXTERNAL_IPS } from '../../model/names.ts';
 import type { Node } from '../../model/node.ts';
 import { whyOutOfScope } from '../../model/scope.ts';
 import { shellWord } from '../access.ts';
-import { groupBy } from '../finding.ts';
+import { groupBy, objectOf } from '../finding.ts';
 import { labelArguments, labelChanges } from '../labelling.ts';
 import { externalOf, ownOf, publicOf, type Network } from '../networks.ts';
-import { commandOn, targetOf } from '../remedies.ts';
+import { commandOn } from '../remedies.ts';
 import type { ListedService, Snapshot } from '../snapshot.ts';
 
 /** Part of `status -o json`. One with no command is done by hand. */
@@ -188,7 +188,7 @@ function proposeKubeVip(situation: Situation): Proposal {
   const commands = waiting.flatMap((service) => {
     const changes = labelChanges(policy.serviceSelector, service.labels);
     return changes
-      ? commandOn(kubectl, targetOf(service), 'label', '--overwrite', labelArguments(changes))
+      ? commandOn(kubectl, objectOf(service), 'label', '--overwrite', labelArguments(changes))
       : [];
   });
   const labels = labelArguments(labelChanges(policy.serviceSelector, {}) ?? new Map());

@@ -1,13 +1,12 @@
 // Whether the agent runs everywhere. One that has stopped leaves its last report behind, so the Nodes do not show it.
 import type { CoreV1Event, V1DaemonSet, V1Namespace } from '@kubernetes/client-node';
 import { valueOf } from '../../kube-vip/plan/service.ts';
-import { keyOfObject } from '../../kube/list.ts';
 import { EVENTS } from '../../kube/paths.ts';
 import { whyOutOfScope } from '../../model/scope.ts';
 import { formatSelector, fromLabelSelector } from '../../model/selector.ts';
 import { fitList, LIST_ROOM, printable, shorten, splitList } from '../../model/text.ts';
 import { shellWord, type Access } from '../access.ts';
-import { note, problem, type Finding } from '../finding.ts';
+import { note, problem, refTo, type Finding } from '../finding.ts';
 import { ANY_SERVICE } from '../node-survey.ts';
 import { DAEMON_SETS, NAMESPACES } from '../resources.ts';
 import type { Snapshot } from '../snapshot.ts';
@@ -29,7 +28,7 @@ function unguarded({ policy, cluster, services, mode }: Snapshot): Finding[] {
   );
   if (addresses.length === 0) return [];
   const message = `nothing checks whether a node has ${printable(fitList([...new Set(addresses)], LIST_ROOM))} on an interface`;
-  return [note('Unguarded', 'Nodes', message)];
+  return [note('Unguarded', { kind: 'Node' }, message)];
 }
 
 export async function checkAgent(access: Access, snapshot: Snapshot): Promise<Check[]> {
@@ -87,12 +86,12 @@ async function whyRefused(access: Access, daemonSet: V1DaemonSet): Promise<Findi
     ? `the namespace ${namespace} enforces Pod Security "${level}", which forbids the host's network`
     : messages?.at(-1);
   return why
-    ? problem('AgentRefused', `DaemonSet ${keyOfObject(daemonSet)}`, shorten(printable(why), 300))
+    ? problem('AgentRefused', refTo('DaemonSet', daemonSet.metadata), shorten(printable(why), 300))
     : undefined;
 }
 
 async function whyLacking(access: Access, daemonSet: V1DaemonSet, detail: string): Promise<Finding> {
-  const [object, trouble] = [`DaemonSet ${keyOfObject(daemonSet)}`, await readTrouble(access, daemonSet)];
+  const [object, trouble] = [refTo('DaemonSet', daemonSet.metadata), await readTrouble(access, daemonSet)];
   const namespace = daemonSet.metadata?.namespace;
   if (trouble?.image) {
     const finding = imageFinding(object, trouble);

@@ -6,7 +6,7 @@ import type { Registration } from '../../kube-vip/webhook/certs/store.ts';
 import { keyOf, type Named } from '../../model/names.ts';
 import { SECRETS } from '../../kube/paths.ts';
 import type { Access } from '../access.ts';
-import { problem, type Finding } from '../finding.ts';
+import { problem, refTo, type Finding, type ObjectRef } from '../finding.ts';
 import { judged, unknown, type Check, type Workload } from './check.ts';
 
 export interface Served {
@@ -46,7 +46,7 @@ const dayOf = (certificate: X509Certificate): string =>
   new Date(validity(certificate).to).toISOString().slice(0, 10);
 
 /** Renewal is due with a third of the lifetime left, so a short-lived certificate is no finding before a quarter. */
-function expiry(certificate: X509Certificate, object: string, now: number): Finding[] {
+function expiry(certificate: X509Certificate, object: ObjectRef, now: number): Finding[] {
   const { from, to } = validity(certificate);
   if (to - now > Math.min(NOTICE_MS, (to - from) / 4)) return [];
   return [
@@ -56,10 +56,10 @@ function expiry(certificate: X509Certificate, object: string, now: number): Find
 
 export function checkCertificate({ secret, chain }: Served, host: string, now: number): Check {
   const name = 'certificate';
-  const object = `Secret ${keyOf(secret)}`;
+  const object = refTo('Secret', secret);
   if (!chain) return unknown(name, 'no right to read the Secret');
   const [leaf] = chain;
-  if (!leaf) return unknown(name, `none in the ${object}`);
+  if (!leaf) return unknown(name, `none in the Secret ${keyOf(secret)}`);
   const wrongName = covers(leaf, host)
     ? []
     : [problem('WrongCertificate', object, `it does not name ${host}`)];
@@ -67,7 +67,7 @@ export function checkCertificate({ secret, chain }: Served, host: string, now: n
 }
 
 export interface BundleFacts {
-  configuration: string;
+  configuration: ObjectRef;
   registration: Registration;
   served: Served;
   /** An empty bundle is then no fault: the CA is a public one, or no replica has run yet to publish its own. */

@@ -6,8 +6,8 @@ import { isDnsLabel } from '../../model/names.ts';
 import { whyOutOfScope } from '../../model/scope.ts';
 import { fitList, LIST_ROOM } from '../../model/text.ts';
 import { shellWord } from '../access.ts';
-import { objectOf, problem, type Finding } from '../finding.ts';
-import { commandOn, targetOf } from '../remedies.ts';
+import { objectOf, problem, refTo, type Finding } from '../finding.ts';
+import { commandOn } from '../remedies.ts';
 import type { Snapshot } from '../snapshot.ts';
 import { SERVICE_LB_LABEL } from '../surroundings.ts';
 
@@ -19,12 +19,12 @@ export function serviceLbFindings(snapshot: Snapshot): Finding[] {
     const commands = [...new Set(sets.map(({ namespace }) => namespace))].map(
       (namespace) => `${kubectl} -n ${namespace} delete daemonsets -l ${SERVICE_LB_LABEL}`,
     );
-    return [problem('ServiceLBLeftOver', 'ServiceLB', `it ${detail}`, commands)];
+    return [problem('ServiceLBLeftOver', refTo('ServiceLB'), `it ${detail}`, commands)];
   }
   const isServing =
     direct.deployment === 'read' ||
     (!mode.noWebhook && services.some((service) => !whyOutOfScope(service, policy)));
-  return state === 'on' && isServing ? [problem('ServiceLBOn', 'ServiceLB', `it ${detail}`)] : [];
+  return state === 'on' && isServing ? [problem('ServiceLBOn', refTo('ServiceLB'), `it ${detail}`)] : [];
 }
 
 /** For the Services that `direct` has never written to, such as kube-vip's. Its own findings cover the rest. */
@@ -37,7 +37,7 @@ export function stuckFindings({ services, surroundings, kubectl }: Snapshot): Fi
     .filter(({ isDeleting, direct }) => isDeleting && direct.otherFinalizers && !isMarked(direct))
     .map((service) =>
       problem('DeletionStuck', objectOf(service), `ServiceLB left the finalizer ${CLEANUP_FINALIZER}`, [
-        commandOn(kubectl, targetOf(service), 'patch', '-p', patch),
+        commandOn(kubectl, objectOf(service), 'patch', '-p', patch),
       ]),
     );
 }

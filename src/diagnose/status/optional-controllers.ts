@@ -4,7 +4,7 @@ import { keyOf } from '../../model/names.ts';
 import type { Policy } from '../../model/policy.ts';
 import type { Access } from '../access.ts';
 import type { Assessment } from '../assessment.ts';
-import { isProblem, problem, type Finding } from '../finding.ts';
+import { isProblem, objectOf, problem, type Finding } from '../finding.ts';
 import { readWorkload, type Check, type Workload } from './check.ts';
 import { checkVersion } from './version.ts';
 import { checkLeader, checkReplicas } from './workloads.ts';
@@ -39,7 +39,7 @@ export function claimFindings(
   { workload }: OptionalController,
   kubectl: string,
 ): Finding[] {
-  const object = `Service ${keyOf(service)}`;
+  const object = objectOf(service);
   if (findings.some(({ reason }) => reason === 'ControllerNotInstalled')) return [];
   if (workload.deployment === null)
     return [problem('ControllerNotInstalled', object, `there is no Deployment ${keyOf(workload)}`)];

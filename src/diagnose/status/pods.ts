@@ -3,7 +3,7 @@ import type { V1DaemonSet, V1Deployment, V1Pod } from '@kubernetes/client-node';
 import { formatSelector, fromLabelSelector } from '../../model/selector.ts';
 import { shorten } from '../../model/text.ts';
 import type { Access } from '../access.ts';
-import { problem, type Finding } from '../finding.ts';
+import { problem, type Finding, type ObjectRef } from '../finding.ts';
 import { PODS } from '../resources.ts';
 
 export interface PodTrouble {
@@ -40,6 +40,6 @@ export async function readTrouble(
   return troubles?.find(({ image }) => image) ?? troubles?.[0];
 }
 
-export function imageFinding(object: string, { image, text }: PodTrouble): Finding {
+export function imageFinding(object: ObjectRef, { image, text }: PodTrouble): Finding {
   return problem('ImageNotPulled', object, `${image}, for ${text}`);
 }

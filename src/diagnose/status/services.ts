@@ -1,6 +1,5 @@
 // The Services' part of `status`.
 import type { Reason } from '../../model/reasons.ts';
-import { ADDRESS_REASONS } from '../../model/reasons/addresses.ts';
 import { assess } from '../assess.ts';
 import { isOfInterest, isOptedIn, storedAs, type Assessment } from '../assessment.ts';
 import { exposureReader, type Exposure } from '../exposure.ts';
@@ -24,15 +23,11 @@ const OUT_OF_SCOPE: readonly Reason[] = [
   'Classless',
 ];
 
-/** Leaves out what is said once of the Nodes, and advice to opt in a Service that something else serves. */
-function worthSaying(
-  { service, choice, findings, summary }: Assessment,
+/** Leaves out advice to opt in a Service that something else serves. */
+function withoutNeedlessAdvice(
+  { service, findings, summary }: Assessment,
   { policy, mode }: Snapshot,
 ): Finding[] {
-  const ofNodes = (choice?.list.selection.warnings ?? []).filter(
-    ({ reason }) =>
-      Object.hasOwn(ADDRESS_REASONS, reason) || reason === 'NodeFlapping' || reason === 'DiscoveryFailing',
-  );
   const isServedElsewhere =
     service.ingress.length > 0 ||
     service.hasHostname ||
@@ -43,10 +38,7 @@ function worthSaying(
     (isServedElsewhere && (mode.noWebhook || !isOptedIn(service, policy)));
   const isAdvice = (finding: Finding): boolean =>
     !isProblem(finding) && OUT_OF_SCOPE.includes(finding.reason);
-  return findings.filter(
-    (finding) =>
-      !(isNotOurs && isAdvice(finding)) && !ofNodes.some(({ message }) => message === finding.message),
-  );
+  return isNotOurs ? findings.filter((finding) => !isAdvice(finding)) : findings;
 }
 
 /** All Services are weighed against each other, and those that pass `isAsked` are reported. */
@@ -69,7 +61,7 @@ export function surveyServices(
       const { service, summary } = assessment;
       const controller = controllers.find(({ name }) => name === summary.controller);
       const findings = byUrgency([
-        ...worthSaying(assessment, snapshot),
+        ...withoutNeedlessAdvice(assessment, snapshot),
         ...(controller ? claimFindings(assessment, controller, kubectl) : []),
         ...(summary.controller === 'direct' && snapshot.direct.deployment !== 'absent'
           ? natFindings(service)
@@ -82,6 +74,6 @@ export function surveyServices(
     });
   // Several Services can point at the same Node.
   const findings = reported.flatMap((each) => each.findings);
-  const once = groupBy(findings, (finding) => (finding.object.startsWith('Node') ? finding.object : finding));
+  const once = groupBy(findings, (finding) => (finding.subject.kind === 'Node' ? finding.object : finding));
   return { rows: reported.map(({ row }) => row), findings: Array.from(once.values(), ([first]) => first) };
 }

@@ -1,7 +1,6 @@
 // Whether a Deployment runs the version that its chart was made for.
-import { keyOf } from '../../model/names.ts';
 import { shorten } from '../../model/text.ts';
-import { problem } from '../finding.ts';
+import { problem, refTo } from '../finding.ts';
 import { judged, type Check, type Workload } from './check.ts';
 import { leaderOf } from './workloads.ts';
 
@@ -22,5 +21,5 @@ export function checkVersion(name: string, workload: Workload): Check[] {
   const running = runningVersion(workload);
   if (!chart || !running || chart === running) return [];
   const detail = `the image is version ${shorten(running, 32)}, and the chart ${chart}`;
-  return [judged(name, detail, [problem('VersionMismatch', `Deployment ${keyOf(workload)}`, detail)])];
+  return [judged(name, detail, [problem('VersionMismatch', refTo('Deployment', workload), detail)])];
 }

@@ -1,11 +1,11 @@
 // The webhook: registered, in step with the settings, trusted, and really answering.
 import type { V1MutatingWebhook, V1MutatingWebhookConfiguration } from '@kubernetes/client-node';
 import { WEBHOOK_CONFIGURATIONS } from '../../kube/paths.ts';
-import { keyOf, WEBHOOK_ENTRY } from '../../model/names.ts';
+import { WEBHOOK_ENTRY } from '../../model/names.ts';
 import { formatSelector, fromLabelSelector } from '../../model/selector.ts';
 import { registrationOf } from '../../kube-vip/webhook/certs/store.ts';
 import type { Access } from '../access.ts';
-import { isProblem, problem } from '../finding.ts';
+import { isProblem, problem, refTo, type ObjectRef } from '../finding.ts';
 import type { Snapshot } from '../snapshot.ts';
 import { checkCaBundle, checkCertificate, readServed } from './certificate.ts';
 import { judged, unknown, type Check, type Workload } from './check.ts';
@@ -20,7 +20,8 @@ export interface WebhookQuestion {
   namespaces: readonly string[];
 }
 
-const objectOf = ({ policy }: Snapshot): string => `${WEBHOOK_CONFIGURATIONS.kind} ${policy.name}`;
+const configurationOf = ({ policy: { name } }: Snapshot): ObjectRef =>
+  refTo(WEBHOOK_CONFIGURATIONS.kind, { name });
 
 function checkSelectors(entry: V1MutatingWebhook, snapshot: Snapshot): Check {
   const { policy, configMap } = snapshot;
@@ -33,7 +34,7 @@ function checkSelectors(entry: V1MutatingWebhook, snapshot: Snapshot): Check {
   const findings = pairs.flatMap(([field, ...selectors]) => {
     const [registered, wanted] = selectors.map((selector) => formatSelector(selector) || 'empty');
     const message = `the ${field} is ${registered}, but by the settings ${wanted}`;
-    return registered === wanted ? [] : problem('SelectorMismatch', objectOf(snapshot), message);
+    return registered === wanted ? [] : problem('SelectorMismatch', configurationOf(snapshot), message);
   });
   if (findings.length === 0) return judged('selectors', 'in step with the settings');
   return configMap === 'forbidden'
@@ -61,7 +62,7 @@ function checkAnswer(probe: Probe, question: WebhookQuestion, trust: readonly Ch
   if (stop) {
     const commands = workload.deployment === null ? [] : [startCommand(workload, snapshot.kubectl)];
     return judged('webhook', detail, [
-      problem('WebhookStopped', `Deployment ${keyOf(workload)}`, stop, commands),
+      problem('WebhookStopped', refTo('Deployment', workload), stop, commands),
     ]);
   }
   if (trust.some(({ findings }) => findings.some(isProblem)))
@@ -70,7 +71,7 @@ function checkAnswer(probe: Probe, question: WebhookQuestion, trust: readonly Ch
   const message = isTrusted
     ? 'its certificate and caBundle are sound'
     : 'a caBundle that did not sign its certificate would do this, and could not be ruled out';
-  return judged('webhook', detail, [problem('WebhookUnreachable', objectOf(snapshot), message)]);
+  return judged('webhook', detail, [problem('WebhookUnreachable', configurationOf(snapshot), message)]);
 }
 
 export async function checkWebhook(question: WebhookQuestion): Promise<Check[]> {
@@ -97,7 +98,9 @@ export async function checkWebhook(question: WebhookQuestion): Promise<Check[]> 
   if (!entry) {
     const message = configuration ? `it has no webhook ${WEBHOOK_ENTRY}` : 'it does not exist';
     return [
-      judged('webhook', 'not registered', [problem('WebhookNotRegistered', objectOf(snapshot), message)]),
+      judged('webhook', 'not registered', [
+        problem('WebhookNotRegistered', configurationOf(snapshot), message),
+      ]),
     ];
   }
 
@@ -109,7 +112,7 @@ export async function checkWebhook(question: WebhookQuestion): Promise<Check[]> 
   const mayBeEmpty = probe.result === 'answered' || hasNeverRun;
   const trust = [
     checkCertificate(served, registration.host, Date.now()),
-    checkCaBundle({ configuration: objectOf(snapshot), registration, served, mayBeEmpty }, Date.now()),
+    checkCaBundle({ configuration: configurationOf(snapshot), registration, served, mayBeEmpty }, Date.now()),
   ];
   return [checkAnswer(probe, question, trust), checkSelectors(entry, snapshot), ...trust];
 }

@@ -6,7 +6,7 @@ import { policyDigest } from '../../model/policy.ts';
 import { formatSelector, fromLabelSelector } from '../../model/selector.ts';
 import { shorten } from '../../model/text.ts';
 import { shellWord } from '../access.ts';
-import { ago, problem } from '../finding.ts';
+import { ago, problem, refTo } from '../finding.ts';
 import type { Snapshot } from '../snapshot.ts';
 import { judged, off, unknown, type Check, type Workload } from './check.ts';
 import { imageFinding } from './pods.ts';
@@ -35,7 +35,7 @@ export function startCommand({ namespace, name, deployment }: Workload, kubectl:
 
 export function checkReplicas(name: string, workload: Workload, kubectl: string): Check {
   const { deployment, trouble } = workload;
-  const object = `Deployment ${keyOf(workload)}`;
+  const object = refTo('Deployment', workload);
   if (deployment === undefined) return unknown(name, 'no right to read the Deployment');
   if (deployment === null) return unknown(name, `there is no Deployment ${keyOf(workload)}`);
   const [ready, wanted] = [readyReplicas(workload), deployment.spec?.replicas ?? 1];
@@ -62,7 +62,7 @@ export function checkLeader(name: string, workload: Workload, kubectl: string): 
       : `${kubectl} -n ${namespace} logs --prefix -l ${pods}`;
   const commands = deployment ? [command] : [];
   const state = workload.lease ? 'it has no live holder' : 'it does not exist';
-  return judged(name, 'none', [problem('NoLeader', `Lease ${keyOf(workload)}`, state, commands)]);
+  return judged(name, 'none', [problem('NoLeader', refTo('Lease', workload), state, commands)]);
 }
 
 export function checkSettings(workload: Workload, { policy, configMap, kubectl }: Snapshot): Check {
@@ -75,7 +75,7 @@ export function checkSettings(workload: Workload, { policy, configMap, kubectl }
   const restart = `${kubectl} -n ${workload.namespace} rollout restart deployment/${workload.name}`;
   const message = `its digest is ${shorten(published, 32)}, and ours ${policyDigest(policy)}`;
   return judged(name, "not the same as the leader's", [
-    problem('SettingsDiffer', `Lease ${keyOf(workload)}`, message, [restart]),
+    problem('SettingsDiffer', refTo('Lease', workload), message, [restart]),
   ]);
 }
 
@@ -89,7 +89,7 @@ export function checkCronJob(
 ): Check {
   const name = 'cronjob';
   const failing = (detail: string): Check =>
-    judged(name, detail, [problem('SweepFailing', `CronJob ${keyOf(named)}`, detail)]);
+    judged(name, detail, [problem('SweepFailing', refTo('CronJob', named), detail)]);
   if (cronJob === undefined) return unknown(name, 'no right to read the CronJob');
   if (cronJob === null || cronJob.spec?.suspend) {
     const state = cronJob ? 'suspended' : 'not installed';

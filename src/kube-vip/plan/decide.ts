@@ -8,22 +8,14 @@ import type { Policy } from '../../model/policy.ts';
 import type { Notice, Outcome } from '../../model/reasons.ts';
 import { differing, type Edits } from '../../model/string-map.ts';
 import { splitList } from '../../model/text.ts';
-import { newLocalPolicy, withMistakes } from './mistakes.ts';
+import { mistakesOf, overridden, valueReplaced } from './mistakes.ts';
 import { misspelt } from '../../model/spelling.ts';
 import { fits, keep, release, write, type Subject } from './edits.ts';
 import { exemptListed, unsafe } from './guard.ts';
 import { keepStored, storedNodeAddresses, takenFromHost } from './hold.ts';
 import { reviewLimitsOf, newerNodes, type ReviewLimits } from './never-backwards.ts';
 import { readOwners } from './ownership.ts';
-import {
-  noNodeAddress,
-  NOT_SYNCED,
-  overLimit,
-  ownedBy,
-  replaced,
-  TOO_LARGE,
-  withoutEffect,
-} from './notices.ts';
+import { noNodeAddress, NOT_SYNCED, overLimit, ownedBy, TOO_LARGE } from './notices.ts';
 import { pauseSetting, whyOutOfScope } from '../../model/scope.ts';
 import { valueOf, type AnnotatedService } from './service.ts';
 
@@ -156,19 +148,19 @@ export function decide(question: Question): Decision {
   const value = edits.has(policy.annotationKey) ? (edits.get(policy.annotationKey) ?? undefined) : given;
   const ours = 'value' in owners.ownership ? owners.ownership.value : undefined;
   const theirs = given === ours ? undefined : given;
-  const said = [
-    ...(value ? replaced(theirs, value) : []),
-    ...warnings,
-    ...(list ? withoutEffect(service, value) : []),
-    ...(list && service !== stored ? newLocalPolicy(service, ours ? stored : undefined, policy) : []),
-  ];
+  // A stored Service that is looked at again brings nothing new.
+  const before = ours !== undefined || service === stored ? stored : undefined;
+  const replacing = (listed: string): Notice[] =>
+    list ? overridden(service, policy, theirs, listed) : valueReplaced(theirs, listed);
   return {
     reason,
     value,
     edits: differing(service.annotations, edits),
     warnings: [
       ...misspelt(service, policy),
-      ...(list && value ? withMistakes(said, service, policy, value) : said),
+      ...(value ? replacing(value) : []),
+      ...warnings,
+      ...(list ? mistakesOf(service, before, policy, value) : []),
     ],
     list,
     wasOurs: ours !== undefined,

@@ -4,7 +4,7 @@ import { installOf, type Policy } from '../../model/policy.ts';
 import { whyOutOfScope } from '../../model/scope.ts';
 import { slimService, type Service } from '../../model/service.ts';
 import { lookup } from '../../model/string-map.ts';
-import { isTelling } from './mistakes.ts';
+import { isCheckedForMistakes } from './mistakes.ts';
 import { lookalikes } from '../../model/spelling.ts';
 import { readRecords, type OwnerRecord } from './record.ts';
 
@@ -36,7 +36,7 @@ export function slimAnnotated(raw: V1Service, policy: Policy): AnnotatedService 
       KUBE_VIP_HOST,
       KUBE_VIP_LEASE,
       ...records.map(({ key }) => key),
-      ...Object.keys(all).filter(isTelling),
+      ...Object.keys(all).filter(isCheckedForMistakes),
     ],
   });
   const annotationBytes = Object.keys(all).reduce((sum, key) => sum + bytesOf(key, all[key]), 0);

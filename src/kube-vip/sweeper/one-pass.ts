@@ -55,7 +55,8 @@ interface Sweep extends Pass {
 }
 
 function report({ namespace, name }: StoredService, plan: SweepPlan): SweptService {
-  const { outcome: reason, from = null, to = null, patch, notices: warnings } = plan;
+  const { outcome: reason, from = null, to = null, patch, notices } = plan;
+  const warnings = notices.map((notice) => ({ reason: notice.reason, message: notice.message }));
   const result = !patch ? 'unchanged' : from === to ? 'recorded' : 'changed';
   return { namespace, name, result, reason, from, to, warnings };
 }
