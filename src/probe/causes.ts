@@ -25,6 +25,8 @@ const BLOCKING: readonly string[] = [
   'NotAnnounced',
   'AddressLost',
   'AddressDuplicated',
+  'NoPodOnLeader',
+  'SharingRefused',
   'NatNotServed',
   'NotForwarded',
   'StatusContested',

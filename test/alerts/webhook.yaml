@@ -223,7 +223,7 @@ tests:
         values: 1 1 0x8 1x50
       - series: nodevip_services{namespace="nodevip-system",job="nodevip",reason="AddressDuplicated"}
         values: 1 1 0x8 1x50
-      - series: nodevip_services{namespace="nodevip-system",job="nodevip",reason="NoLocalEndpoint"}
+      - series: nodevip_services{namespace="nodevip-system",job="nodevip",reason="NoPodOnLeader"}
         values: 1 1 0x8 1x50
     promql_expr_test:
       - expr: *firing
@@ -235,7 +235,7 @@ tests:
           - { labels: '{alertname="NodevipNotAnnounced",reason="NotAnnounced"}', value: 1 }
           - { labels: '{alertname="NodevipNotAnnounced",reason="AddressLost"}', value: 1 }
           - { labels: '{alertname="NodevipNotAnnounced",reason="AddressDuplicated"}', value: 1 }
-          - { labels: '{alertname="NodevipNotAnnounced",reason="NoLocalEndpoint"}', value: 1 }
+          - { labels: '{alertname="NodevipNotAnnounced",reason="NoPodOnLeader"}', value: 1 }
 
   - name: a short flap is quiet, a lasting one is not
     interval: 1m

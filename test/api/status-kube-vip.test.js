@@ -59,9 +59,9 @@ await t.test(
 
     await addEndpoint(t, 'web', 'b');
     await holdLease(t, 'kube-system', 'plndr-svcs-lock', 'a');
-    t.match(await findings(), [{ reason: 'NoLocalEndpoint' }, { reason: 'NotAnnounced' }]);
+    t.match(await findings(), [{ reason: 'NoPodOnLeader' }, { reason: 'NotAnnounced' }]);
     await announce(cluster, 'web', value, { host: 'b' });
-    t.strictSame(summary(await findings()), ['problem NoLocalEndpoint Service default/web']);
+    t.strictSame(summary(await findings()), ['problem NoPodOnLeader Service default/web']);
     await report('b', { announced: [A, B] });
     t.strictSame(await findings(), []);
   },

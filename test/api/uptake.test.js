@@ -101,6 +101,17 @@ await t.test('only a Service that kube-vip served and has not followed is nudged
   );
 });
 
+await t.test("a list that is held with a node's own address in it is never nudged", async (t) => {
+  const { writes } = await start(t);
+  await createServed('unsafe');
+  await cluster.setNodes({ a: { external: [address(1)], onInterface: true } });
+  await cluster.event('unsafe', 'UnsafeValue');
+  await createServed('safe', { metadata: { annotations: { 'nodevip.io/extra-ips': address(50) } } });
+  for (const name of ['unsafe', 'safe']) await announce(name, address(99));
+  await nudged('safe', 2);
+  t.equal(writes('unsafe'), 0);
+});
+
 await t.test('a Service that opts out is nudged to serve its status, and keeps no label', async (t) => {
   const { writes } = await start(t);
   await cluster.create('never-served');
@@ -192,7 +203,7 @@ await t.test(
       ['down', 'NotAnnounced', `status.loadBalancer lacks ${address(1)} and should not have ${address(99)}`],
       ['lost', 'AddressLost', `no Node announces ${address(50)}`],
       ['twice', 'AddressDuplicated', `${address(51)} is announced by more than one Node: a,b`],
-      ['local', 'NoLocalEndpoint', 'to Node a, but its ready pods are on b'],
+      ['local', 'NoPodOnLeader', 'to Node a, but its ready pods are on b'],
     ]) {
       t.match(await cluster.event(name, reason), { type: 'Warning', message });
       t.equal(await gauge(successor, reason), 1);
@@ -210,7 +221,7 @@ await t.test(
     await announce('down', address(1));
     await report('a', address(1), address(50));
     await createSlice('local-too', 'local', 1, {}, 'a');
-    for (const reason of ['NotAnnounced', 'AddressLost', 'AddressDuplicated', 'NoLocalEndpoint'])
+    for (const reason of ['NotAnnounced', 'AddressLost', 'AddressDuplicated', 'NoPodOnLeader'])
       await t.resolves(until(`${reason} to end`, async () => (await gauge(successor, reason)) === 0));
   },
 );

@@ -87,8 +87,8 @@ await t.test(
     await assertSettles(t, () => problemsOf('web'), [], 'all is well');
 
     await movePodTo(site.hosts.find((host) => host !== leader));
-    await assertSettles(t, () => problemsOf('web'), ['NoLocalEndpoint'], 'status names it');
-    const warning = () => site.replica.metric('nodevip_services{reason="NoLocalEndpoint"}');
+    await assertSettles(t, () => problemsOf('web'), ['NoPodOnLeader'], 'status names it');
+    const warning = () => site.replica.metric('nodevip_services{reason="NoPodOnLeader"}');
     await t.resolves(until('the warning', warning, { timeoutMs: 60_000 }), 'and so does the sweeper');
     await movePodTo(leader);
     await assertSettles(t, () => problemsOf('web'), [], 'it ends with the pod back');

@@ -92,3 +92,10 @@ t.test('the tests that docs/faults.md names exist', async (t) => {
     [],
   );
 });
+
+t.test('no reason is defined twice, where the later would replace the earlier', async (t) => {
+  const names = filesIn('src/model/reasons', '.ts').flatMap((path) =>
+    read(path).match(/(?<=^ {2})[A-Z]\w+(?=: )/gm),
+  );
+  t.equal(names.length, Object.keys(REASONS).length);
+});

@@ -74,12 +74,12 @@ await t.test('under the policy Local, the Node that takes the traffic must have 
   const miss = (nodes, pods, leader) => missOf(service, A, announcersOf(nodes, leader), pods);
   const [bound, dropped] = [[A], []].map((announced) => [agent('a', announced), agent('b', [])]);
   t.strictSame(miss(bound, ['b']), {
-    reason: 'NoLocalEndpoint',
+    reason: 'NoPodOnLeader',
     message: 'kube-vip takes its traffic to Node a, but its ready pods are on b',
   });
   t.equal(miss(bound, ['a', 'b']), undefined);
   t.equal(miss(bound, []), undefined, 'with no pod at all, the policy is not at fault');
-  t.match(miss(dropped, ['b']), { reason: 'NoLocalEndpoint' }, 'v1.2 takes the address away');
+  t.match(miss(dropped, ['b']), { reason: 'NoPodOnLeader' }, 'v1.2 takes the address away');
   t.match(
     miss([noAgent], ['a'], 'b'),
     { message: 'to Node b' },
@@ -172,7 +172,7 @@ await t.test("the agents' word leads to nudges only in a change, once they have 
   inChange.observe(sight(B, B, 'AddressLost'), 100);
   t.equal(nudgesOf(inChange)[0], '7100 with a reset');
   const withoutPod = seen();
-  withoutPod.observe(sight(B, B, 'NoLocalEndpoint'), 100);
+  withoutPod.observe(sight(B, B, 'NoPodOnLeader'), 100);
   t.strictSame(nudgesOf(withoutPod), [], 'a reset would only interrupt the other Services');
   const inFailover = seen(sight(A, A, 'AddressLost'));
   t.strictSame(nudgesOf(inFailover), []);

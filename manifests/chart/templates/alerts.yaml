@@ -91,7 +91,7 @@ spec:
             summary: A Service lists an address of a node's own, which kube-vip can delete from that node. Run nodevip status.
         - alert: NodevipNotAnnounced
           expr: >-
-            max by (namespace, job, reason) (nodevip_services{ {{- $ours }}, reason=~"NotAnnounced|AddressLost|AddressDuplicated|NoLocalEndpoint"}) > 0
+            max by (namespace, job, reason) (nodevip_services{ {{- $ours }}, reason=~"NotAnnounced|AddressLost|AddressDuplicated|NoPodOnLeader"}) > 0
           for: 5m
           labels: {severity: warning}
           annotations:

@@ -6,7 +6,7 @@ import {
   isIgnored,
   isKubeVips,
   missOf,
-  noLocalEndpoint,
+  noPodOnLeader,
   type Announcers,
 } from '../../kube-vip/plan/announcements.ts';
 import { hasLeaseAndLocalPolicy } from '../../kube-vip/plan/mistakes.ts';
@@ -74,7 +74,7 @@ export function missFindings(
       },
     ];
   if (miss.reason === 'AddressLost') return [finding];
-  const noPod = noLocalEndpoint(service, value, announcers, endpointNodes);
+  const noPod = noPodOnLeader(service, value, announcers, endpointNodes);
   return [
     ...shared.refusalFindings(service, value),
     ...(noPod ? [problem(noPod.reason, finding.subject, noPod.message)] : []),

@@ -19,7 +19,7 @@ export interface Observation {
 
 const isStale = ({ miss }: Observation): boolean => miss === 'NotAnnounced';
 /** No nudge brings a pod to the announcing Node. */
-const isKubeVipsFault = ({ miss }: Observation): boolean => miss !== undefined && miss !== 'NoLocalEndpoint';
+const isKubeVipsFault = ({ miss }: Observation): boolean => miss !== undefined && miss !== 'NoPodOnLeader';
 
 /** How far kube-vip has come with one Service's value, and so when to nudge and when to warn. */
 export class Progress {

@@ -87,7 +87,7 @@ export function entryNodesOf(service: Service, value: string, announcers: Announ
 }
 
 /** `endpointNodes` have a ready pod of the Service. With none at all, the policy is not what is wrong. */
-export function noLocalEndpoint(
+export function noPodOnLeader(
   service: Service,
   value: string,
   announcers: Announcers,
@@ -98,7 +98,7 @@ export function noLocalEndpoint(
   if (without.length === 0) return undefined;
   const [entry, pods] = [without, endpointNodes.toSorted()].map((names) => fitList(names, LIST_ROOM));
   return notice(
-    'NoLocalEndpoint',
+    'NoPodOnLeader',
     `kube-vip takes its traffic to Node ${entry}, but its ready pods are on ${pods}`,
   );
 }
@@ -117,7 +117,7 @@ export function missOf(
     return notice('NotAnnounced', `status.loadBalancer ${state}`);
   }
   if (usesBgp) return undefined;
-  const misdirected = noLocalEndpoint(service, value, announcers, endpointNodes);
+  const misdirected = noPodOnLeader(service, value, announcers, endpointNodes);
   if (misdirected) return misdirected;
   const lost = listed.filter((address) => !nodesOf.has(address) && !own.has(address));
   if (lost.length > 0 && isComplete && hasHost(service))

@@ -14,7 +14,7 @@ export const MISSES = {
     remedy:
       'Restart kube-vip. Under svc_election, give Services that share an address the same kube-vip.io/leaseName.',
   },
-  NoLocalEndpoint: {
+  NoPodOnLeader: {
     meaning:
       'The Service has externalTrafficPolicy Local, and the Node that kube-vip takes its traffic to has no ready pod.',
     remedy:
