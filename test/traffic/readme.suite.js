@@ -121,9 +121,9 @@ await t.test('a rented server with k3s, whose public address Kubernetes does not
     await probes(t, [0, `web ${A}:80 silent notChecked SourceRanges`], 'a client that is not meant');
     await rig.patch('web', { spec: { loadBalancerSourceRanges: null } });
 
-    await create('ssh', [6443]);
-    await direct.shows(t, 'ssh', [], 'ReservedPort');
-    await probes(t, [1, 'ssh miss ReservedPort'], 'no address', ['ssh']);
+    await create('rogue', [10_250]);
+    await direct.shows(t, 'rogue', [], 'ReservedPort');
+    await probes(t, [1, 'rogue miss ReservedPort'], 'no address', ['rogue']);
   });
 
   await t.test('a private Service must not answer on the public address', async (t) => {
