@@ -17,7 +17,7 @@ import { DIRECT_ADDRESS_REASONS, DIRECT_REASONS } from '../src/model/reasons/dir
 import { MISTAKES } from '../src/model/reasons/mistakes.ts';
 import { OBSERVATIONS } from '../src/model/reasons/observations.ts';
 import { PROBE_CAUSES, PROBE_LIMITS } from '../src/model/reasons/probe.ts';
-import { MISSES } from '../src/model/reasons/uptake.ts';
+import { ANNOUNCEMENT_PROBLEMS } from '../src/model/reasons/announcements.ts';
 import { METRICS } from '../src/runtime/metrics.ts';
 
 const code = (text) => (text ? `\`${text}\`` : '');
@@ -46,7 +46,7 @@ const TABLES = {
   outcomes: reasons(OUTCOMES),
   nodes: reasons(NODE_REASONS),
   addresses: reasons(ADDRESS_REASONS),
-  misses: reasons(MISSES),
+  misses: reasons(ANNOUNCEMENT_PROBLEMS),
   notices: reasons(NOTICES),
   mistakes: reasons(MISTAKES),
   observations: reasons(OBSERVATIONS),

@@ -78,7 +78,7 @@ export class Access {
   }
 
   /** For what only sharpens an answer: undefined without the right, and with no word of that. */
-  async glance<Raw extends KubernetesObject, Item>(
+  async listIfAllowed<Raw extends KubernetesObject, Item>(
     collection: Collection<Raw, Item>,
   ): Promise<Item[] | undefined> {
     const listing = await this.list(collection).catch(ignoring(403));

@@ -2,7 +2,7 @@ import { whyOutOfScope } from '../model/scope.ts';
 import { DIRECT_CLASS } from '../direct/plan/policy.ts';
 import { isMarked } from '../direct/plan/service.ts';
 import { OUR_PREFIX } from '../model/names.ts';
-import type { Assessment, Subject } from './assessment.ts';
+import type { Assessment, ServiceRequest } from './assessment.ts';
 import type { ListedService, Snapshot } from './snapshot.ts';
 import { assessAnnotated } from './deliveries/kube-vip.ts';
 import { assessDirect } from './deliveries/direct.ts';
@@ -15,11 +15,11 @@ function isForDirect(service: ListedService, { policy, mode }: Snapshot): boolea
   return isMarked(direct) && whyOutOfScope(service, policy) !== undefined;
 }
 
-/** Asks, of each subject, the controller that would serve it. */
-export function assess(subjects: readonly Subject[], snapshot: Snapshot): Assessment[] {
-  const those = (isDirect: boolean): Subject[] =>
-    subjects.filter(({ service }) => isForDirect(service, snapshot) === isDirect);
+/** Asks, of each request, the controller that would serve it. */
+export function assess(requests: readonly ServiceRequest[], snapshot: Snapshot): Assessment[] {
+  const those = (isDirect: boolean): ServiceRequest[] =>
+    requests.filter(({ service }) => isForDirect(service, snapshot) === isDirect);
   const all = [...assessAnnotated(those(false), snapshot), ...assessDirect(those(true), snapshot)];
   const byService = new Map(all.map((assessment) => [assessment.service, assessment]));
-  return subjects.flatMap(({ service }) => byService.get(service) ?? []);
+  return requests.flatMap(({ service }) => byService.get(service) ?? []);
 }

@@ -9,8 +9,8 @@ import type { Finding } from './finding.ts';
 import { needsOptIn } from './labelling.ts';
 import type { ListedService } from './snapshot.ts';
 
-/** For a stored Service both are the same object. For one from a file, `stored` is what it would update. */
-export interface Subject {
+/** What is assessed, shaped like an admission request. For a stored Service both are the same object. For one from a file, `stored` is what it would update. */
+export interface ServiceRequest {
   service: ListedService;
   stored: ListedService | undefined;
 }
@@ -22,7 +22,7 @@ export interface Choice {
   granted?: readonly string[];
 }
 
-export interface Assessment extends Subject {
+export interface Assessment extends ServiceRequest {
   /** Where its addresses come from. Absent if the decision did not get that far. */
   choice: Choice | undefined;
   /** The fields that both commands give in `-o json`. Without the Nodes, `reason` and `wanted` may be unknown. */
@@ -47,6 +47,6 @@ export function isOfInterest(service: ListedService, policy: Policy): boolean {
   return service.type === 'LoadBalancer' || service.records.length > 0 || isOptedIn(service, policy);
 }
 
-export const storedAs = (service: ListedService): Subject => ({ service, stored: service });
+export const storedAs = (service: ListedService): ServiceRequest => ({ service, stored: service });
 
 export const nameOf = ({ name, generateName = '' }: Service): string => name || generateName;

@@ -29,21 +29,21 @@ export interface Evidence {
 }
 
 /** In all namespaces or, where a person's rights end there, in `namespaces`. */
-async function glanceWidely<Raw extends KubernetesObject, Item>(
+async function listWhereAllowed<Raw extends KubernetesObject, Item>(
   access: Access,
   collection: Collection<Raw, Item>,
-  { namespaces, isOnlyThere }: Reach,
+  { namespaces, isOnlyThere }: NamespaceScope,
 ): Promise<Item[] | undefined> {
-  const all = isOnlyThere ? undefined : await access.glance(collection);
+  const all = isOnlyThere ? undefined : await access.listIfAllowed(collection);
   if (all) return all;
   const lists = await Promise.all(
-    [...new Set(namespaces)].map((namespace) => access.glance({ ...collection, namespace })),
+    [...new Set(namespaces)].map((namespace) => access.listIfAllowed({ ...collection, namespace })),
   );
   return lists.every((list) => list !== undefined) ? lists.flat() : undefined;
 }
 
 /** Which Services are asked about. */
-export interface Reach {
+export interface NamespaceScope {
   namespaces: readonly string[];
   /** Otherwise all are, as far as the rights go. */
   isOnlyThere: boolean;
@@ -52,7 +52,7 @@ export interface Reach {
 async function readEvents(
   access: Access,
   sources: readonly string[],
-  reach: Reach,
+  scope: NamespaceScope,
 ): Promise<Evidence['events']> {
   const slim = ({ involvedObject: { uid }, reason = '', message = '', lastTimestamp }: CoreV1Event) => ({
     uid,
@@ -62,7 +62,7 @@ async function readEvents(
   });
   const lists = sources.map((source) => {
     const fieldSelector = `involvedObject.kind=Service,source=${source},reason!=ValueChanged`;
-    return glanceWidely(access, { resource: EVENTS, fieldSelector, slim }, reach);
+    return listWhereAllowed(access, { resource: EVENTS, fieldSelector, slim }, scope);
   });
   const events = (await Promise.all(lists)).flatMap((list) => list ?? []);
   return groupBy(
@@ -83,17 +83,21 @@ function readySlice(raw: V1EndpointSlice): ReadyNodes | undefined {
 export async function readEvidence(
   access: Access,
   sources: readonly string[],
-  reach: Reach,
+  scope: NamespaceScope,
 ): Promise<Evidence> {
   const live = (lease: Lease): [string, string] | undefined => {
     const holder = liveHolder(lease, Date.now());
     return holder ? [keyOfObject(lease), holder] : undefined;
   };
   const [events, withEndpoints, daemons, liveLeases] = await Promise.all([
-    readEvents(access, sources, reach),
-    glanceWidely(access, { resource: ENDPOINT_SLICES, slim: readySlice }, reach),
-    access.glance({ resource: DAEMON_SETS, slim: slimDaemon }),
-    access.glance({ resource: LEASES, fieldSelector: 'metadata.namespace!=kube-node-lease', slim: live }),
+    readEvents(access, sources, scope),
+    listWhereAllowed(access, { resource: ENDPOINT_SLICES, slim: readySlice }, scope),
+    access.listIfAllowed({ resource: DAEMON_SETS, slim: slimDaemon }),
+    access.listIfAllowed({
+      resource: LEASES,
+      fieldSelector: 'metadata.namespace!=kube-node-lease',
+      slim: live,
+    }),
   ]);
   return {
     events,

@@ -23,14 +23,18 @@ export function listInstalls(access: Access): Promise<Install[] | undefined> {
     data?.NODEVIP_NAME === name && data.NODEVIP_SYSTEM_NAMESPACE === namespace
       ? { namespace, name }
       : undefined;
-  return access.glance({ resource: CONFIG_MAPS, labelSelector: 'app.kubernetes.io/name=nodevip', slim });
+  return access.listIfAllowed({
+    resource: CONFIG_MAPS,
+    labelSelector: 'app.kubernetes.io/name=nodevip',
+    slim,
+  });
 }
 
 /** Those that have written to the Services of a namespace, which is all that a tenant can see of them. */
 export async function installsAtWork(access: Access, namespace: string): Promise<Install[]> {
   const slim = ({ metadata }: V1Service): string[] =>
     readRecords(metadata?.annotations ?? {}).map(({ install }) => install);
-  const keys = (await access.glance({ resource: SERVICES, namespace, slim })) ?? [];
+  const keys = (await access.listIfAllowed({ resource: SERVICES, namespace, slim })) ?? [];
   return [...new Set(keys.flat())].flatMap((key) => installNamed(key) ?? []);
 }
 

@@ -15,7 +15,7 @@ import { slimNode, type Node } from '../model/node.ts';
 import type { Policy } from '../model/policy.ts';
 import { lookup, type StringMap } from '../model/string-map.ts';
 import type { Access } from './access.ts';
-import { readEvidence, type Evidence, type Reach } from './evidence.ts';
+import { readEvidence, type Evidence, type NamespaceScope } from './evidence.ts';
 import { surroundingsOf, type Surroundings } from './surroundings.ts';
 
 export interface ListedService extends AnnotatedService {
@@ -169,11 +169,11 @@ async function readCluster(
   return { cluster, directNodes, nodeMetadata };
 }
 
-/** A port can clash with any namespace, so all are read if that is allowed, and otherwise those of `reach`. */
+/** A port can clash with any namespace, so all are read if that is allowed, and otherwise those of `scope`. */
 async function readServicesThenNodes(
   access: Access,
   settings: Settings & Edits,
-  { namespaces }: Reach,
+  { namespaces }: NamespaceScope,
 ): Promise<Pick<Snapshot, 'services' | 'hasAllServices' | 'cluster' | 'directNodes' | 'nodeMetadata'>> {
   const one = async (namespace: string): Promise<ListedService[]> =>
     (await listServices(access, settings, { namespace })) ?? [];
@@ -195,14 +195,14 @@ async function readServicesThenNodes(
 export async function takeSnapshot(
   access: Access,
   settings: Settings,
-  reach: Reach,
+  scope: NamespaceScope,
   edits: Edits = {},
 ): Promise<Snapshot> {
   const { policy, direct } = settings;
   const sources = [policy.name, ...(direct.deployment === 'absent' ? [] : [directName(policy)])];
   const [objects, evidence] = await Promise.all([
-    readServicesThenNodes(access, { ...settings, ...edits }, reach),
-    readEvidence(access, sources, reach),
+    readServicesThenNodes(access, { ...settings, ...edits }, scope),
+    readEvidence(access, sources, scope),
   ]);
   const surroundings = surroundingsOf({ ...evidence, nodes: objects.cluster?.nodes.nodes });
   const underServiceLb = { has: () => surroundings.serviceLb.state === 'on' };

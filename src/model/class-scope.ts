@@ -6,38 +6,38 @@ import { slimService, type Kept, type Service } from './service.ts';
 import { whyOutOfScope } from './scope.ts';
 
 /** The selector and the namespaces are the webhook's. They never narrow what a controller's own class gives it. */
-export interface ClaimRule extends Pick<Policy, 'serviceSelector' | 'watchNamespaces'> {
+export interface ClassRule extends Pick<Policy, 'serviceSelector' | 'watchNamespaces'> {
   claimClassless: boolean;
 }
 
 /**
- * Only `Deleting` and `NotLoadBalancer` release what is held by themselves. The other refusals can come of a mere setting
- * or label, so a controller needs evidence of its own that the Service has changed hands.
+ * A controller gives up a Service's address on `Deleting` and `NotLoadBalancer`. A mistyped setting or label can cause the
+ * others, so there it first needs evidence that someone else serves the Service.
  */
 export type ClassScope =
-  'Claimed' | 'Deleting' | 'NotLoadBalancer' | 'OtherClass' | 'Classless' | 'ManagedByWebhook';
+  'Ours' | 'Deleting' | 'NotLoadBalancer' | 'OtherClass' | 'Classless' | 'ManagedByWebhook';
 
-export function classScope(service: V1Service, ownClass: string, rule: ClaimRule): ClassScope {
+export function classScope(service: V1Service, ownClass: string, rule: ClassRule): ClassScope {
   const { namespace = '', labels = {}, deletionTimestamp } = service.metadata ?? {};
   const { type, loadBalancerClass } = service.spec ?? {};
   if (deletionTimestamp) return 'Deleting';
   if (type !== 'LoadBalancer') return 'NotLoadBalancer';
-  if (loadBalancerClass) return loadBalancerClass === ownClass ? 'Claimed' : 'OtherClass';
+  if (loadBalancerClass) return loadBalancerClass === ownClass ? 'Ours' : 'OtherClass';
   if (!rule.claimClassless) return 'Classless';
   // The webhook serves classless Services whatever its own class is.
   const whyNot = whyOutOfScope(
     { namespace, labels, type, loadBalancerClass: undefined },
     { ...rule, loadBalancerClass: '' },
   );
-  return whyNot ? 'Claimed' : 'ManagedByWebhook';
+  return whyNot ? 'Ours' : 'ManagedByWebhook';
 }
 
 export function callsForRelease(scope: ClassScope): scope is 'Deleting' | 'NotLoadBalancer' {
   return scope === 'Deleting' || scope === 'NotLoadBalancer';
 }
 
-/** For the warning on a Service that has a controller's finalizer, and keeps its address, but is not claimed. */
-export const WHY_NOT_CLAIMED = {
+/** For the warning on a Service that has a controller's finalizer, and keeps its address, but is out of its scope. */
+export const WHY_NOT_OURS = {
   OtherClass: 'it has another load balancer class',
   Classless: 'it has no load balancer class and --claim-classless is off',
   ManagedByWebhook: 'the webhook manages it',
@@ -58,7 +58,7 @@ export interface ClassService extends Service {
 export function slimOfClass(
   raw: V1Service,
   ours: Kept & { class: string; finalizer: string },
-  rule: ClaimRule,
+  rule: ClassRule,
 ): ClassService {
   const finalizers = raw.metadata?.finalizers ?? [];
   return {

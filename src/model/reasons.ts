@@ -6,7 +6,7 @@ import { DIRECT_ADDRESS_REASONS, DIRECT_REASONS } from './reasons/direct.ts';
 import { MISTAKES } from './reasons/mistakes.ts';
 import { OBSERVATIONS } from './reasons/observations.ts';
 import { PROBE_CAUSES, PROBE_LIMITS } from './reasons/probe.ts';
-import { MISSES } from './reasons/uptake.ts';
+import { ANNOUNCEMENT_PROBLEMS } from './reasons/announcements.ts';
 import { printable, shorten } from './text.ts';
 
 export interface ReasonEntry {
@@ -22,7 +22,7 @@ const ALL = {
   ...NOTICES,
   ...DIRECT_REASONS,
   ...DIRECT_ADDRESS_REASONS,
-  ...MISSES,
+  ...ANNOUNCEMENT_PROBLEMS,
   ...MISTAKES,
   ...OBSERVATIONS,
   ...PROBE_CAUSES,

@@ -9,13 +9,13 @@ const unselected = { metadata: { labels: null } };
 
 test('which Services a controller with a class of its own claims', async (t) => {
   const cases = [
-    [ofClass(OURS), {}, 'Claimed'],
-    [ofClass(OURS), { watchNamespaces: ['shop'] }, 'Claimed'],
+    [ofClass(OURS), {}, 'Ours'],
+    [ofClass(OURS), { watchNamespaces: ['shop'] }, 'Ours'],
     [ofClass('example.com/other'), { claimClassless: true }, 'OtherClass'],
     [unselected, {}, 'Classless'],
-    [unselected, { claimClassless: true }, 'Claimed'],
+    [unselected, { claimClassless: true }, 'Ours'],
     [{}, { claimClassless: true }, 'ManagedByWebhook'],
-    [{}, { claimClassless: true, watchNamespaces: ['shop'] }, 'Claimed'],
+    [{}, { claimClassless: true, watchNamespaces: ['shop'] }, 'Ours'],
     [unselected, { claimClassless: true, serviceSelector: [] }, 'ManagedByWebhook'],
     [{ spec: { type: 'NodePort' } }, { claimClassless: true }, 'NotLoadBalancer'],
     [{ ...ofClass(OURS), metadata: { deletionTimestamp: '2026-01-01T00:00:00Z' } }, {}, 'Deleting'],

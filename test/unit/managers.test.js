@@ -1,7 +1,7 @@
 // Who wrote what, read from a Service's managedFields.
 import t from 'tap';
 import { VALUE } from '../../dev/objects.js';
-import { appliersOf, givingBack, LENT, writerOf } from '../../src/kube-vip/plan/managers.ts';
+import { appliersOf, restoreManagers, APPLIED_BY, writerOf } from '../../src/kube-vip/plan/managers.ts';
 import { authorsOf } from '../../src/direct/plan/authors.ts';
 import { table } from '../support/table.js';
 
@@ -38,12 +38,12 @@ table(
 
 t.test('a key goes back to the manager that applied it', async (t) => {
   const back = (entries, lent = JSON.stringify([['helm', VALUE]])) =>
-    givingBack(managedBy(entries, { [LENT]: lent }));
+    restoreManagers(managedBy(entries, { [APPLIED_BY]: lent }));
   const [ours, oursAfter] = [[VALUE, 'record'], ['record']].map((keys) => entry('nodevip', 'Update', keys));
   const others = [...bystanders, ofStatus, entry('helm', 'Update', [VALUE])];
   t.strictSame(back([...others, ours, entry('helm', 'Apply', ['note'])]), {
     managedFields: [...others, oursAfter, entry('helm', 'Apply', ['note', VALUE])],
-    annotations: { [LENT]: null },
+    annotations: { [APPLIED_BY]: null },
   });
   t.strictSame(
     back([ours]).managedFields,

@@ -84,7 +84,7 @@ export class Allocator {
     const made = await this.#allocations.create(service);
     const recorded = await this.#writer.annotateRegardless(service, plan.annotationEdits(service, made));
     // Otherwise it changed during the POST, and the watch has queued it again.
-    if (recorded.scope === 'Claimed') await this.#publish(recorded, made, warnings);
+    if (recorded.scope === 'Ours') await this.#publish(recorded, made, warnings);
   }
 
   async #publish(service: AllocatedService, allocation: Allocation, warnings: Notice[]): Promise<void> {

@@ -1,5 +1,5 @@
 // What a Service is due, and what to write on it. Pure.
-import { callsForRelease, WHY_NOT_CLAIMED } from '../../model/class-scope.ts';
+import { callsForRelease, WHY_NOT_OURS } from '../../model/class-scope.ts';
 import { parseCidr, unusableKind } from '../../model/address.ts';
 import type { Notice } from '../../model/reasons.ts';
 import { differing, lookup, type Edits } from '../../model/string-map.ts';
@@ -77,8 +77,8 @@ export function intentOf(service: AllocatedService): Intent {
   const { scope } = service;
   if (callsForRelease(scope)) return { action: isMarked(service) ? 'release' : 'ignore' };
   if (hasChangedHands(service)) return { action: 'release' };
-  if (scope !== 'Claimed') {
-    const message = `It keeps its address, but is not looked after: ${WHY_NOT_CLAIMED[scope]}`;
+  if (scope !== 'Ours') {
+    const message = `It keeps its address, but is not looked after: ${WHY_NOT_OURS[scope]}`;
     return service.hasFinalizer
       ? { action: 'warn', warning: { reason: 'NotClaimed', message } }
       : { action: 'ignore' };

@@ -1,6 +1,6 @@
 import type { V1Service } from '@kubernetes/client-node';
 import type { Logger } from 'pino';
-import type { ClaimRule } from '../../model/class-scope.ts';
+import type { ClassRule } from '../../model/class-scope.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { listAll } from '../../kube/list.ts';
 import { SERVICES } from '../../kube/paths.ts';
@@ -17,7 +17,7 @@ import type { AddressApi } from './api.ts';
 import { intentOf } from './plan.ts';
 import { conditionOf, isMarked, slimAllocated, type AllocatedService } from './service.ts';
 
-export interface AllocatorSettings extends ClaimRule {
+export interface AllocatorSettings extends ClassRule {
   serviceWatchTimeout: number;
 }
 
@@ -36,7 +36,7 @@ function servicesOfInterest(settings: AllocatorSettings): WatchOptions<V1Service
 }
 
 function stateOf(service: AllocatedService): string {
-  if (service.scope !== 'Claimed') return intentOf(service).action === 'release' ? 'releasing' : 'unclaimed';
+  if (service.scope !== 'Ours') return intentOf(service).action === 'release' ? 'releasing' : 'unclaimed';
   return conditionOf(service)?.status === 'True' ? 'allocated' : 'pending';
 }
 

@@ -1,6 +1,6 @@
 // What the allocator needs of a Service.
 import type { V1Condition, V1Service } from '@kubernetes/client-node';
-import { slimOfClass, type ClaimRule, type ClassService } from '../../model/class-scope.ts';
+import { slimOfClass, type ClassRule, type ClassService } from '../../model/class-scope.ts';
 
 const CLASS = 'nodevip.io/allocator';
 export const FINALIZER = 'lb.kloud.team/finalizer';
@@ -18,7 +18,7 @@ export interface AllocatedService extends ClassService {
   conditions: readonly Condition[];
 }
 
-export function slimAllocated(raw: V1Service, rule: ClaimRule): AllocatedService {
+export function slimAllocated(raw: V1Service, rule: ClassRule): AllocatedService {
   const service = slimOfClass(raw, { class: CLASS, finalizer: FINALIZER, annotations: ANNOTATIONS }, rule);
   return { ...service, conditions: raw.status?.conditions ?? [] };
 }

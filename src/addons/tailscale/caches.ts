@@ -1,5 +1,5 @@
 import type { KubernetesObject, V1Secret, V1Service } from '@kubernetes/client-node';
-import type { ClaimRule } from '../../model/class-scope.ts';
+import type { ClassRule } from '../../model/class-scope.ts';
 import type { Collection } from '../../kube/list.ts';
 import { SECRETS, SERVICES } from '../../kube/paths.ts';
 import type { WatchCache, WatchOptions } from '../../kube/watch-cache.ts';
@@ -12,7 +12,7 @@ import type { ProxySettings } from './proxy.ts';
 import { readAuthKey, type AuthKeyState } from './secrets.ts';
 import { slimProxied, type ProxiedService } from './service.ts';
 
-export interface Settings extends ClaimRule, ProxySettings {
+export interface Settings extends ClassRule, ProxySettings {
   name: string;
   systemNamespace: string;
   setExternalIps: boolean;

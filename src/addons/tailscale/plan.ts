@@ -16,7 +16,7 @@ export function planService(
 ): 'provide' | 'release' | 'leave' {
   if (!service || callsForRelease(service.scope)) return 'release';
   // A proxy that exists outlasts its last TCP port, and so keeps its address.
-  if (service.scope === 'Claimed' && (service.hasFinalizer || tcpPorts(service).length > 0)) return 'provide';
+  if (service.scope === 'Ours' && (service.hasFinalizer || tcpPorts(service).length > 0)) return 'provide';
   if (Object.keys(proxy).length === 0) return 'leave';
   // A class changes only by way of a deletion or another type, which we must have missed.
   if (service.scope === 'OtherClass') return 'release';

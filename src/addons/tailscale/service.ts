@@ -1,5 +1,5 @@
 import type { V1Service } from '@kubernetes/client-node';
-import { slimOfClass, type ClaimRule, type ClassService } from '../../model/class-scope.ts';
+import { slimOfClass, type ClassRule, type ClassService } from '../../model/class-scope.ts';
 import { CLASS, FINALIZER } from './naming.ts';
 
 /** What the plan needs of a Service. */
@@ -9,7 +9,7 @@ export interface ProxiedService extends ClassService {
   externalIPs: readonly string[];
 }
 
-export function slimProxied(raw: V1Service, rule: ClaimRule): ProxiedService {
+export function slimProxied(raw: V1Service, rule: ClassRule): ProxiedService {
   const { clusterIP = '', loadBalancerSourceRanges = [], externalIPs = [] } = raw.spec ?? {};
   const service = slimOfClass(raw, { class: CLASS, finalizer: FINALIZER }, rule);
   return { ...service, clusterIP, hasSourceRanges: loadBalancerSourceRanges.length > 0, externalIPs };

@@ -1,5 +1,5 @@
 // What is wrong with a Service or its proxy, for Events. Pure.
-import { callsForRelease, WHY_NOT_CLAIMED } from '../../model/class-scope.ts';
+import { callsForRelease, WHY_NOT_OURS } from '../../model/class-scope.ts';
 import type { Notice } from '../../model/reasons.ts';
 import { shorten } from '../../model/text.ts';
 import { AUTH_KEY, proxyName } from './naming.ts';
@@ -55,8 +55,8 @@ export function warningsFor(service: ProxiedService, proxy: Proxy, surroundings:
   const { scope } = service;
   if (callsForRelease(scope)) return [];
   const plan = planService(service, proxy);
-  if (scope !== 'Claimed') {
-    const message = `The proxy is kept as it is but no longer updated, because ${WHY_NOT_CLAIMED[scope]}`;
+  if (scope !== 'Ours') {
+    const message = `The proxy is kept as it is but no longer updated, because ${WHY_NOT_OURS[scope]}`;
     return service.hasFinalizer && plan === 'leave' ? [{ reason: 'NotClaimed', message }] : [];
   }
   if (plan !== 'provide') return [...aboutSpec(service)];

@@ -3,7 +3,7 @@ import { assess } from '../../diagnose/assess.ts';
 import { explain, explainNodes } from '../../diagnose/explanation.ts';
 import { MAX_FILE_MIB } from '../../diagnose/manifest/file.ts';
 import { readServices } from '../../diagnose/manifest/folder.ts';
-import { findSubjects } from '../../diagnose/subjects.ts';
+import { findRequests } from '../../diagnose/requests.ts';
 import { KubeClient } from '../../kube/client.ts';
 import type { Named } from '../../model/names.ts';
 import type { Command } from '../command.ts';
@@ -86,8 +86,8 @@ export const command: Command = {
       selector,
     };
     const settings = await readReportSettings(access, sources, question.names[0]?.namespace ?? question.home);
-    const { snapshot, subjects } = await findSubjects(access, settings, question);
-    const services = explain(assess(subjects, snapshot), snapshot);
+    const { snapshot, requests } = await findRequests(access, settings, question);
+    const services = explain(assess(requests, snapshot), snapshot);
     const report = { notices: access.notices, services, nodes: explainNodes(names.nodes, snapshot) };
     print(report, flags.output, { text: explainText, names: explainedNames });
     return 0;

@@ -1,5 +1,5 @@
 import { Access } from '../../diagnose/access.ts';
-import { findSubjects } from '../../diagnose/subjects.ts';
+import { findRequests } from '../../diagnose/requests.ts';
 import { KubeClient } from '../../kube/client.ts';
 import type { Named } from '../../model/names.ts';
 import { count } from '../../model/text.ts';
@@ -74,13 +74,13 @@ export const command: Command = {
       selector: flags.selector,
     };
     const settings = await readReportSettings(access, sources, question.names[0]?.namespace ?? question.home);
-    const { snapshot, subjects } = await findSubjects(access, settings, question);
+    const { snapshot, requests } = await findRequests(access, settings, question);
 
     const vantage = findVantage(snapshot.cluster?.nodes.nodes ?? [], access.client.server);
     if (vantage.inside) access.say(`This runs on ${vantage.inside}.`);
     if (!snapshot.cluster)
       access.say('Without the Nodes, private Services are not tried on public addresses.');
-    const candidates = subjects.map(({ service }) => service);
+    const candidates = requests.map(({ service }) => service);
     const found = await withProgressBar('connections', (onProgress) =>
       probe(snapshot, { candidates, areNamed }, vantage, {
         timeoutMs: flags.connectTimeout,

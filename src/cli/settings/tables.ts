@@ -104,7 +104,7 @@ export const DAEMON = {
   },
 } satisfies Table;
 
-/** For the controllers that own a load balancer class. Its values are a `ClaimRule`. In a pod, the ConfigMap sets the last two. */
+/** For the controllers that own a load balancer class. Its values are a `ClassRule`. In a pod, the ConfigMap sets the last two. */
 export const CLASS_CLAIM = {
   claimClassless: {
     kind: kinds.toggle,

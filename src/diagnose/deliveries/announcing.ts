@@ -4,8 +4,8 @@ import { whyOutOfScope } from '../../model/scope.ts';
 import { valueOf } from '../../kube-vip/plan/service.ts';
 import {
   isIgnored,
-  isKubeVips,
-  missOf,
+  isServedByKubeVip,
+  announcementProblem,
   noPodOnLeader,
   type Announcers,
 } from '../../kube-vip/plan/announcements.ts';
@@ -51,7 +51,7 @@ function likelyCause(service: ListedService, snapshot: Snapshot): Cause | undefi
 }
 
 /** For a Service whose stored value is the wanted one. */
-export function missFindings(
+export function announcementFindings(
   service: ListedService,
   value: string,
   context: Snapshot & { announcers: Announcers; shared: SharedAddresses },
@@ -60,23 +60,23 @@ export function missFindings(
   const endpointNodes = [
     ...new Set(evidence.withEndpoints?.get(keyOf(service))?.flatMap(({ nodes }) => nodes)),
   ];
-  const miss = missOf(service, value, announcers, endpointNodes);
-  if (!miss) return [];
-  const finding = problem(miss.reason, objectOf(service), miss.message);
-  if (miss.reason !== 'NotAnnounced' && miss.reason !== 'AddressLost') return [finding];
+  const found = announcementProblem(service, value, announcers, endpointNodes);
+  if (!found) return [];
+  const finding = problem(found.reason, objectOf(service), found.message);
+  if (found.reason !== 'NotAnnounced' && found.reason !== 'AddressLost') return [finding];
   const cause = likelyCause(service, context);
   if (cause)
     return [
       {
         ...finding,
-        message: `probably because ${cause.text}: ${miss.message}`,
+        message: `probably because ${cause.text}: ${found.message}`,
         remedy: cause.remedy ?? null,
       },
     ];
-  if (miss.reason === 'AddressLost') return [finding];
+  if (found.reason === 'AddressLost') return [finding];
   const noPod = noPodOnLeader(service, value, announcers, endpointNodes);
   return [
-    ...shared.refusalFindings(service, value),
+    ...shared.sharingFindings(service, value),
     ...(noPod ? [problem(noPod.reason, finding.subject, noPod.message)] : []),
     finding,
   ];
@@ -87,27 +87,31 @@ export interface NodeAddresses {
   internal: ReadonlyMap<string, string>;
   external: ReadonlyMap<string, string>;
   /** The InternalIPs that, by the Node's own agent, kube-vip put there. */
-  borrowed: ReadonlySet<string>;
+  addedByKubeVip: ReadonlySet<string>;
 }
 
 export function nodeAddressesOf({ cluster }: Snapshot): NodeAddresses {
   const nodes = cluster?.nodes.nodes ?? [];
   const index = (field: 'internalIps' | 'externalIps'): Map<string, string> =>
     new Map(nodes.flatMap((node) => node[field].map((address) => [address, node.name])));
-  const borrowed = nodes.flatMap(({ internalIps, report }) =>
+  const addedByKubeVip = nodes.flatMap(({ internalIps, report }) =>
     internalIps.filter((text) => report?.announced.includes(text)),
   );
-  return { internal: index('internalIps'), external: index('externalIps'), borrowed: new Set(borrowed) };
+  return {
+    internal: index('internalIps'),
+    external: index('externalIps'),
+    addedByKubeVip: new Set(addedByKubeVip),
+  };
 }
 
 /** A kubelet with no --node-ip may report any address of its interface, among them one that kube-vip put there. */
-function isLoop(
+function isReportedBack(
   service: ListedService,
   address: string,
-  { internal, external, borrowed }: NodeAddresses,
+  { internal, external, addedByKubeVip }: NodeAddresses,
   policy: Policy,
 ): boolean {
-  if (borrowed.has(address)) return true;
+  if (addedByKubeVip.has(address)) return true;
   const isMeant = external.has(address) || candidatesOf(service, policy).some(({ text }) => text === address);
   return isMeant && service.records.length > 0 && service.vipHost === internal.get(address);
 }
@@ -120,14 +124,16 @@ export function internalIpFindings(
 ): Finding[] {
   const { policy, mode, kubectl, evidence } = snapshot;
   const found = service.ingress.filter((address) => addresses.internal.has(address));
-  if (found.length === 0 || policy.allowInternalIps || mode.noWebhook || !isKubeVips(service, policy))
+  if (found.length === 0 || policy.allowInternalIps || mode.noWebhook || !isServedByKubeVip(service, policy))
     return [];
-  const loop = found.find((address) => isLoop(service, address, addresses, policy));
-  if (loop) {
-    const message = `it announces ${loop} for ${keyOf(service)}, and reports that as its InternalIP`;
-    return [problem('AnnouncedAsInternalIP', { kind: 'Node', name: addresses.internal.get(loop) }, message)];
+  const echoed = found.find((address) => isReportedBack(service, address, addresses, policy));
+  if (echoed) {
+    const message = `it announces ${echoed} for ${keyOf(service)}, and reports that as its InternalIP`;
+    return [
+      problem('AnnouncedAsInternalIP', { kind: 'Node', name: addresses.internal.get(echoed) }, message),
+    ];
   }
-  // UnsafeValue or Stale speaks of those that are there on our word.
+  // Those that are in our value are reported as UnsafeValue or Stale.
   const listed = splitList(valueOf(service, policy) ?? '');
   if (!whyOutOfScope(service, policy) && found.every((address) => listed.includes(address))) return [];
   const isStillOn = evidence.underServiceLb.has(keyOf(service));

@@ -11,7 +11,7 @@ import { REASONS, type Notice, type Reason } from '../../model/reasons.ts';
 import { misspelt } from '../../model/spelling.ts';
 import { difference, fitList, LIST_ROOM, quote, shorten } from '../../model/text.ts';
 import { shellWord } from '../access.ts';
-import { nameOf, type Assessment, type Subject } from '../assessment.ts';
+import { nameOf, type Assessment, type ServiceRequest } from '../assessment.ts';
 import { groupBy, note, objectOf, problem, type Finding } from '../finding.ts';
 import { classCommands, commandOn, noticeFindings, patchCommand } from '../remedies.ts';
 import type { ListedService, Snapshot } from '../snapshot.ts';
@@ -24,38 +24,38 @@ const MAX_CLASHES = 5;
 const CLEANUP = 'service.kubernetes.io/load-balancer-cleanup';
 
 /** The API server settles the families of a Service from a file only when it stores it. */
-function asSeen({ service, stored }: Subject, { cluster }: Snapshot): DirectService {
+function asSeen({ service, stored }: ServiceRequest, { cluster }: Snapshot): DirectService {
   if (service === stored) return service.direct;
   return { ...service.direct, ipFamilies: familiesOf(service, stored, cluster?.families ?? []) };
 }
 
-function clusterOf(subjects: readonly DirectService[], snapshot: Snapshot): DirectCluster | undefined {
+function clusterOf(requests: readonly DirectService[], snapshot: Snapshot): DirectCluster | undefined {
   const { direct, directNodes, services, hasAllServices, evidence } = snapshot;
   // With a guess at its settings, or at who has which port, a right status would be called wrong.
   if (!directNodes || !hasAllServices || direct.deployment === 'forbidden') return undefined;
   const cluster = new DirectCluster(direct.policy, () => directNodes);
   for (const service of services)
     if (matters(service.direct)) cluster.setService(keyOf(service), service.direct);
-  for (const service of subjects) cluster.setService(keyOf(service), service);
+  for (const service of requests) cluster.setService(keyOf(service), service);
   for (const slices of evidence.withEndpoints?.values() ?? [])
     for (const slice of slices) cluster.replaceSlice(slice);
   return cluster;
 }
 
-const isClaimed = ({ direct, loadBalancerClass }: ListedService): boolean =>
+const asksForDirect = ({ direct, loadBalancerClass }: ListedService): boolean =>
   !direct.outOfScope || loadBalancerClass === DIRECT_CLASS;
 
 function scopeFindings(service: ListedService, { direct, kubectl }: Snapshot): Finding[] {
   const [object, { outOfScope, namespace }] = [objectOf(service), service.direct];
   if (direct.deployment === 'absent') {
     const deployment = keyOf({ namespace: direct.policy.systemNamespace, name: directName(direct.policy) });
-    return isClaimed(service)
+    return asksForDirect(service)
       ? [problem('ControllerNotInstalled', object, `there is no Deployment ${deployment}`)]
       : [];
   }
   if (outOfScope === 'NamespaceNotWatched') {
     const message = `${namespace} is not among ${direct.policy.watchNamespaces.join(', ')}`;
-    return [(isClaimed(service) ? problem : note)(outOfScope, object, message)];
+    return [(asksForDirect(service) ? problem : note)(outOfScope, object, message)];
   }
   if (outOfScope === 'NotLoadBalancer') {
     const command = patchCommand(kubectl, service, { type: 'LoadBalancer', loadBalancerClass: DIRECT_CLASS });
@@ -117,7 +117,7 @@ function lastWord(service: DirectService): Notice | undefined {
 type Conclusion = Pick<Assessment, 'choice' | 'findings'> & Pick<Assessment['summary'], 'reason' | 'wanted'>;
 
 /** For a person whose rights do not reach far enough to repeat the decision. */
-function recalled({ service, stored }: Subject): Conclusion {
+function recalled({ service, stored }: ServiceRequest): Conclusion {
   const word = service === stored ? lastWord(service.direct) : undefined;
   const isAmiss = word && word.reason !== 'Published';
   const findings = isAmiss ? [problem(word.reason, objectOf(service), word.message)] : [];
@@ -126,12 +126,12 @@ function recalled({ service, stored }: Subject): Conclusion {
 }
 
 function decided(
-  subject: Subject,
+  request: ServiceRequest,
   seen: DirectService,
   cluster: DirectCluster,
   snapshot: Snapshot,
 ): Conclusion {
-  const { service, stored } = subject;
+  const { service, stored } = request;
   const decision = isServed(seen) && isContested(seen) ? contested(seen) : decideStatus(seen, cluster);
   const { outcome, addresses, desired } = decision;
   const notices = noticesOf(seen, decision);
@@ -150,23 +150,23 @@ function decided(
   };
 }
 
-export function assessDirect(subjects: readonly Subject[], snapshot: Snapshot): Assessment[] {
-  if (subjects.length === 0) return [];
-  const seen = new Map(subjects.map((subject) => [subject, asSeen(subject, snapshot)]));
+export function assessDirect(requests: readonly ServiceRequest[], snapshot: Snapshot): Assessment[] {
+  if (requests.length === 0) return [];
+  const seen = new Map(requests.map((request) => [request, asSeen(request, snapshot)]));
   const fromFiles = [...seen].flatMap(([{ service }, each]) => (each === service.direct ? [] : each));
   const cluster = clusterOf(fromFiles, snapshot);
-  return Array.from(seen, ([subject, direct]) => {
-    const { service, stored } = subject;
+  return Array.from(seen, ([request, direct]) => {
+    const { service, stored } = request;
     const lacksSlices = direct.externalTrafficPolicy === 'Local' && !snapshot.evidence.withEndpoints;
     const { reason, wanted, choice, findings } =
-      cluster && !lacksSlices ? decided(subject, direct, cluster, snapshot) : recalled(subject);
+      cluster && !lacksSlices ? decided(request, direct, cluster, snapshot) : recalled(request);
     const scope = (service.isDeleting ? finalizerFindings : scopeFindings)(service, snapshot);
     const all = [
       ...scope,
       ...noticeFindings(misspelt(service, snapshot.policy), service, snapshot.kubectl),
       ...findings,
     ];
-    const isOurs = isClaimed(service) || isMarked(direct);
+    const isOurs = asksForDirect(service) || isMarked(direct);
     return {
       service,
       stored,

@@ -5,7 +5,7 @@ import type { ListedService, Snapshot } from '../snapshot.ts';
 /** A rival that was undone this lately probably still runs. */
 const RECENT_MS = 600_000;
 
-/** Only a controller meets these, and it tells of them in Events. */
+/** These show only when a controller writes, so we learn of them from its Events. */
 const OBSTACLES = ['WriteRefused', 'RivalWriter', 'OverLimit'] as const;
 
 /** `drift` says how what is stored differs, if it does. It is called `stale` unless an Event tells more. */

@@ -9,11 +9,11 @@ import { CLASS_OWNERS } from '../../model/spelling.ts';
 import { OUR_PREFIX } from '../../model/names.ts';
 import { notice, type Notice } from '../../model/reasons.ts';
 import { difference, quote, splitList } from '../../model/text.ts';
-import { nameOf, type Assessment, type Subject } from '../assessment.ts';
+import { nameOf, type Assessment, type ServiceRequest } from '../assessment.ts';
 import {
   endpointFindings,
   internalIpFindings,
-  missFindings,
+  announcementFindings,
   nodeAddressesOf,
   removalFindings,
   type NodeAddresses,
@@ -66,11 +66,11 @@ function outcomeFindings(service: ListedService, { value, list }: Decision, cont
   ];
   // external-dns reads the annotation and writes no status.
   if (drift || !list || !stored || policy.annotationKey.startsWith('external-dns.')) return findings;
-  const misses = missFindings(service, stored, context);
-  return [...findings, ...(misses.length > 0 ? misses : endpointFindings(service, context))];
+  const problems = announcementFindings(service, stored, context);
+  return [...findings, ...(problems.length > 0 ? problems : endpointFindings(service, context))];
 }
 
-function findingsOf({ service, stored }: Subject, decision: Decision, context: Context): Finding[] {
+function findingsOf({ service, stored }: ServiceRequest, decision: Decision, context: Context): Finding[] {
   const { policy, kubectl, clashes, addresses } = context;
   const { reason, value, list } = decision;
   const isFromFile = service !== stored;
@@ -97,10 +97,10 @@ function findingsOf({ service, stored }: Subject, decision: Decision, context: C
 }
 
 /** As the sweeper decides, since that is where a value ends up even if the webhook first keeps an older one. */
-export function assessAnnotated(subjects: readonly Subject[], snapshot: Snapshot): Assessment[] {
+export function assessAnnotated(requests: readonly ServiceRequest[], snapshot: Snapshot): Assessment[] {
   const { policy, cluster, services, evidence } = snapshot;
   const decisions = new Map(
-    subjects.map((subject) => [subject, decide({ ...subject, policy, cluster, followsNodes: true })]),
+    requests.map((request) => [request, decide({ ...request, policy, cluster, followsNodes: true })]),
   );
   const ours = services.filter((service) => !whyOutOfScope(service, policy));
   const wanted = new Map(ours.map((service) => [service, valueOf(service, policy) ?? '']));
@@ -114,8 +114,8 @@ export function assessAnnotated(subjects: readonly Subject[], snapshot: Snapshot
     addresses: nodeAddressesOf(snapshot),
   };
 
-  return Array.from(decisions, ([subject, decision]) => {
-    const { service, stored } = subject;
+  return Array.from(decisions, ([request, decision]) => {
+    const { service, stored } = request;
     const { reason, value, list } = decision;
     const isUnknown = reason === 'NotSynced';
     const summary = {
@@ -128,6 +128,6 @@ export function assessAnnotated(subjects: readonly Subject[], snapshot: Snapshot
       announced: stored?.ingress ?? [],
     };
     const choice = list && cluster && { list, nodes: cluster.nodes };
-    return { service, stored, choice, summary, findings: findingsOf(subject, decision, context) };
+    return { service, stored, choice, summary, findings: findingsOf(request, decision, context) };
   });
 }

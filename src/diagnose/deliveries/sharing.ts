@@ -1,6 +1,6 @@
 // What goes wrong in kube-vip when Services share an address. Under svc_election it elects a Node for each lease, so
 // they must share a lease too. From 1.3 it also refuses to share with a Service whose policy is Local.
-import { hasLocalPolicy, isKubeVips, type Announcers } from '../../kube-vip/plan/announcements.ts';
+import { hasLocalPolicy, isServedByKubeVip, type Announcers } from '../../kube-vip/plan/announcements.ts';
 import { keyOf, KUBE_VIP_LEASE } from '../../model/names.ts';
 import { lookup } from '../../model/string-map.ts';
 import { quote, splitList } from '../../model/text.ts';
@@ -46,7 +46,7 @@ export class SharedAddresses {
     this.#snapshot = snapshot;
     this.#announcers = announcers;
     const { policy } = snapshot;
-    const services = snapshot.services.filter((service) => isKubeVips(service, policy));
+    const services = snapshot.services.filter((service) => isServedByKubeVip(service, policy));
     const hasHost = (service: ListedService): number => Number(this.#hostOf(service) !== undefined);
     const hostsFirst = services.toSorted((a, b) => hasHost(b) - hasHost(a));
     this.#listing = firstUsers(hostsFirst, (service) => valueOf(service, policy) ?? '');
@@ -64,7 +64,7 @@ export class SharedAddresses {
   }
 
   /** For a Service that kube-vip does not announce. */
-  refusalFindings(service: ListedService, value: string): Finding[] {
+  sharingFindings(service: ListedService, value: string): Finding[] {
     for (const [other, address] of this.#served.flatMap((usersOf) => [...usersOf(value)])) {
       const why = other === service ? undefined : this.#whyRefused(service, other);
       const message = `it shares ${address} with ${keyOf(other)}, and ${why}`;

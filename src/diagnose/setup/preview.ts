@@ -90,8 +90,8 @@ export async function preview(access: Access, before: Snapshot, proposal: Propos
   };
   const reach = { namespaces: [], isOnlyThere: false };
   const after = await takeSnapshot(access, settingsAfter(before, proposal), reach, { node, service });
-  const subjects = after.services.filter(({ type, isDeleting }) => type === 'LoadBalancer' && !isDeleting);
-  return assess(subjects.map(storedAs), after).map(({ service: listed, summary, findings }) => {
+  const requests = after.services.filter(({ type, isDeleting }) => type === 'LoadBalancer' && !isDeleting);
+  return assess(requests.map(storedAs), after).map(({ service: listed, summary, findings }) => {
     const { namespace, name, ports, ingress: now } = listed;
     const isTaken = summary.controller === 'direct' || optedIn.has(keyOf(listed));
     const addresses = isTaken ? splitList(summary.wanted ?? '') : now;

@@ -37,7 +37,7 @@ export async function checkAgent(access: Access, snapshot: Snapshot): Promise<Ch
     return configMap === 'read' ? [{ ...off(NAME, 'turned off'), findings: unguarded(snapshot) }] : [];
   // It may be in any namespace.
   const fieldSelector = `metadata.name=${policy.name}-agent`;
-  const found = await access.glance({
+  const found = await access.listIfAllowed({
     resource: DAEMON_SETS,
     fieldSelector,
     slim: (raw: V1DaemonSet) => raw,
@@ -69,12 +69,12 @@ async function checkPods(access: Access, daemonSet: V1DaemonSet, down: number): 
 async function whyRefused(access: Access, daemonSet: V1DaemonSet): Promise<Finding | undefined> {
   const { namespace, uid } = daemonSet.metadata ?? {};
   const [levels, messages] = await Promise.all([
-    access.glance({
+    access.listIfAllowed({
       resource: NAMESPACES,
       fieldSelector: `metadata.name=${namespace}`,
       slim: ({ metadata }: V1Namespace) => metadata?.labels?.[ENFORCE],
     }),
-    access.glance({
+    access.listIfAllowed({
       resource: EVENTS,
       namespace,
       fieldSelector: `involvedObject.uid=${uid},reason=FailedCreate`,

@@ -34,7 +34,7 @@ export function checkController({ name, workload }: OptionalController, kubectl:
   ];
 }
 
-export function claimFindings(
+export function controllerFindings(
   { service, choice, findings }: Assessment,
   { workload }: OptionalController,
   kubectl: string,

@@ -31,7 +31,7 @@ export async function readTrouble(
   { metadata, spec }: V1Deployment | V1DaemonSet,
 ): Promise<PodTrouble | undefined> {
   const labelSelector = formatSelector(fromLabelSelector(spec?.selector));
-  const troubles = await access.glance({
+  const troubles = await access.listIfAllowed({
     resource: PODS,
     namespace: metadata?.namespace,
     labelSelector,

@@ -7,7 +7,7 @@ import { groupBy, isProblem, type Finding } from '../finding.ts';
 import type { ListedService, Snapshot } from '../snapshot.ts';
 import { byUrgency } from '../urgency.ts';
 import { natCheck } from './behind-nat.ts';
-import { claimFindings, type OptionalController } from './optional-controllers.ts';
+import { controllerFindings, type OptionalController } from './optional-controllers.ts';
 
 /** An item of `status -o json`. */
 export type ServiceRow = Assessment['summary'] & {
@@ -49,10 +49,10 @@ export function surveyServices(
 ): { rows: ServiceRow[]; findings: Finding[] } {
   const { policy, kubectl } = snapshot;
   // A Service of any type can clash by spec.externalIPs.
-  const subjects = snapshot.services.filter(
+  const services = snapshot.services.filter(
     (service) => isOfInterest(service, policy) || service.externalIps.length > 0,
   );
-  const assessments = assess(subjects.map(storedAs), snapshot);
+  const assessments = assess(services.map(storedAs), snapshot);
   const [natFindings, exposureOf] = [natCheck(snapshot), exposureReader(snapshot)];
 
   const reported = assessments
@@ -62,7 +62,7 @@ export function surveyServices(
       const controller = controllers.find(({ name }) => name === summary.controller);
       const findings = byUrgency([
         ...withoutNeedlessAdvice(assessment, snapshot),
-        ...(controller ? claimFindings(assessment, controller, kubectl) : []),
+        ...(controller ? controllerFindings(assessment, controller, kubectl) : []),
         ...(summary.controller === 'direct' && snapshot.direct.deployment !== 'absent'
           ? natFindings(service)
           : []),

@@ -64,8 +64,8 @@ function whyOutOfScope(raw: V1Service, policy: DirectPolicy): OutOfScope | undef
   if (watchNamespaces.length > 0 && !watchNamespaces.includes(namespace)) return 'NamespaceNotWatched';
   // Whether it is being deleted is a separate question.
   const scope = classScope({ metadata: { namespace, labels }, spec: raw.spec }, DIRECT_CLASS, policy);
-  const isClaimed = scope === 'Claimed' || (scope === 'ManagedByWebhook' && claimClassless && noWebhook);
-  return isClaimed ? undefined : (scope as OutOfScope);
+  const isOurs = scope === 'Ours' || (scope === 'ManagedByWebhook' && claimClassless && noWebhook);
+  return isOurs ? undefined : (scope as OutOfScope);
 }
 
 const portText = ({ port, protocol }: V1PortStatus): string => `${port}/${protocol}`;

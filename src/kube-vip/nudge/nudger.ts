@@ -7,7 +7,7 @@ import {
   hasBeenServed,
   hasLocalPolicy,
   isForKubeVip,
-  missOf,
+  announcementProblem,
   type Announcers,
 } from '../plan/announcements.ts';
 import { hasStatus } from '../../kube/errors.ts';
@@ -26,7 +26,7 @@ import { Backlog } from './backlog.ts';
 import { EndpointNodes } from './endpoint-nodes.ts';
 import { nudge, removeLabel, triesOn, type NudgeParts } from './nudge.ts';
 import { nudgeAfterOptOut } from './opt-out.ts';
-import { Progress } from './progress.ts';
+import { NudgeSchedule } from './schedule.ts';
 import { RateLimiter } from './rate-limiter.ts';
 
 export interface NudgerParts {
@@ -50,7 +50,10 @@ export class Nudger {
   readonly #endpoints: EndpointNodes;
   readonly #backlog = new Backlog();
   /** Only Services that kube-vip is behind with, or that carry our label. */
-  readonly #watched = new Map<string, { uid: string | undefined; progress: Progress; isLabelled: boolean }>();
+  readonly #watched = new Map<
+    string,
+    { uid: string | undefined; schedule: NudgeSchedule; isLabelled: boolean }
+  >();
   #announcers: Announcers;
 
   constructor(parts: NudgerParts, { signal, queue }: Term, countNudge: () => void) {
@@ -74,21 +77,24 @@ export class Nudger {
     const service = this.#parts.services.items.get(key);
     const value = service && isManaged ? this.#servedValue(service) : undefined;
     if (!service || value === undefined) {
-      this.#watched.get(key)?.progress.suspend();
+      this.#watched.get(key)?.schedule.suspend();
       this.#limiter.forget(key);
       return { notices: [] };
     }
     const needsLocalPod =
       hasLocalPolicy(service) && entryNodesOf(service, value, this.#announcers).length > 0;
     const endpoints = needsLocalPod ? await this.#endpoints.of(service) : undefined;
-    const miss = missOf(service, value, this.#announcers, endpoints?.nodes);
-    const progress = this.#observe(key, service, value, miss);
-    const nudgeAt = await this.#nudgeIfDue(key, service, value, progress);
+    const problem = announcementProblem(service, value, this.#announcers, endpoints?.nodes);
+    const schedule = this.#observe(key, service, value, problem);
+    const nudgeAt = await this.#nudgeIfDue(key, service, value, schedule);
 
     const now = performance.now();
-    const isOverdue = miss !== undefined && progress.warnAt <= now;
-    const next = Math.min(nudgeAt, isOverdue ? Infinity : progress.warnAt, endpoints?.expiresAt ?? Infinity);
-    return { notices: isOverdue ? [miss] : [], again: next < Infinity ? Math.max(next - now, 0) : undefined };
+    const isOverdue = problem !== undefined && schedule.warnAt <= now;
+    const next = Math.min(nudgeAt, isOverdue ? Infinity : schedule.warnAt, endpoints?.expiresAt ?? Infinity);
+    return {
+      notices: isOverdue ? [problem] : [],
+      again: next < Infinity ? Math.max(next - now, 0) : undefined,
+    };
   }
 
   /** For a Service that is gone, or ours no longer. */
@@ -104,31 +110,33 @@ export class Nudger {
     return isForKubeVip(policy) && hasBeenServed(service) ? valueOf(service, policy) : undefined;
   }
 
-  #observe(key: string, service: Service, value: string, miss: Notice | undefined): Progress {
-    const seen = { value, status: service.ingress.join(), miss: miss?.reason };
+  #observe(key: string, service: Service, value: string, problem: Notice | undefined): NudgeSchedule {
+    const seen = { value, status: service.ingress.join(), problem: problem?.reason };
     const [known, now] = [this.#watched.get(key), performance.now()];
-    const progress =
-      known && known.uid === service.uid ? known.progress : new Progress(seen, triesOn(service, value), now);
-    if (progress.observe(seen, now)) this.#backlog.noteFollowed(service.namespace, now);
+    const schedule =
+      known && known.uid === service.uid
+        ? known.schedule
+        : new NudgeSchedule(seen, triesOn(service, value), now);
+    if (schedule.observe(seen, now)) this.#backlog.noteFollowed(service.namespace, now);
     const isLabelled = lookup(service.labels, NUDGE) !== undefined;
-    if (progress.isSettled && !isLabelled) this.#watched.delete(key);
-    else this.#watched.set(key, { uid: service.uid, progress, isLabelled });
-    return progress;
+    if (schedule.isSettled && !isLabelled) this.#watched.delete(key);
+    else this.#watched.set(key, { uid: service.uid, schedule, isLabelled });
+    return schedule;
   }
 
   /** Gives when the next one is due. Infinity also for a Service that the limiter will queue again. */
-  async #nudgeIfDue(key: string, service: Service, value: string, progress: Progress): Promise<number> {
+  async #nudgeIfDue(key: string, service: Service, value: string, schedule: NudgeSchedule): Promise<number> {
     if (this.#parts.noNudge) return Infinity;
-    const dueAt = (): number => progress.nudgeAt(this.#backlog.movedAt(service.namespace));
+    const dueAt = (): number => schedule.nudgeAt(this.#backlog.movedAt(service.namespace));
     if (dueAt() > performance.now()) this.#limiter.forget(key);
     // One with no status has no clients to lose, and anyone can make hundreds of those.
-    else if (this.#limiter.take(key, service.ingress.length > 0)) await this.#nudge(service, value, progress);
+    else if (this.#limiter.take(key, service.ingress.length > 0)) await this.#nudge(service, value, schedule);
     else return Infinity;
     return dueAt();
   }
 
-  async #nudge(service: Service, value: string, progress: Progress): Promise<void> {
-    const details = { service: keyOf(service), attempt: progress.tries + 1, withReset: progress.needsReset };
+  async #nudge(service: Service, value: string, schedule: NudgeSchedule): Promise<void> {
+    const details = { service: keyOf(service), attempt: schedule.tries + 1, withReset: schedule.needsReset };
     try {
       await nudge(this.#writer, service, { value, ...details });
       this.#countNudge();
@@ -138,10 +146,10 @@ export class Nudger {
       // It counts as a try all the same, so that one that is always refused ends in the warning.
       this.#log.warn(details, `Could not nudge kube-vip. ${messageOf(error)}`);
     }
-    progress.nudged(performance.now(), details.withReset);
+    schedule.nudged(performance.now(), details.withReset);
   }
 
-  /** Gives the Services for which the agents' news may matter. */
+  /** Gives the Services that a change in the agents' reports may affect. */
   #readReports(): string[] {
     const { tracker, services } = this.#parts;
     const announcers = announcersOf([...tracker.nodes.items.values()]);
@@ -151,7 +159,7 @@ export class Nudger {
       const value = this.#servedValue(service);
       return (
         value !== undefined &&
-        (this.#watched.has(key) || hasLocalPolicy(service) || missOf(service, value, announcers))
+        (this.#watched.has(key) || hasLocalPolicy(service) || announcementProblem(service, value, announcers))
       );
     });
     return concerned.map(([key]) => key);

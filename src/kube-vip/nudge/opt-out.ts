@@ -1,6 +1,6 @@
 // Without its annotation kube-vip serves the addresses in the status. v1.2 takes that for a change, and drops them.
 import type { Logger } from 'pino';
-import { isKubeVips } from '../plan/announcements.ts';
+import { isServedByKubeVip } from '../plan/announcements.ts';
 import { concernsUs, valueOf, type AnnotatedService } from '../plan/service.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { namedBy } from '../../model/names.ts';
@@ -30,7 +30,7 @@ export function nudgeAfterOptOut(
   const restsOnStatus = (service: AnnotatedService | undefined): service is AnnotatedService =>
     Boolean(
       service?.ingress.length &&
-      isKubeVips(service, policy) &&
+      isServedByKubeVip(service, policy) &&
       !valueOf(service, policy) &&
       !concernsUs(service, policy),
     );

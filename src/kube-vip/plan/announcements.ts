@@ -57,7 +57,7 @@ export const isIgnored = ({ annotations }: Service): boolean =>
   lookup(annotations, KUBE_VIP_IGNORE) === 'true';
 
 /** Whether kube-vip would serve it, opted in or not. */
-export function isKubeVips(service: Service, policy: Policy): boolean {
+export function isServedByKubeVip(service: Service, policy: Policy): boolean {
   const { type, loadBalancerClass = policy.loadBalancerClass } = service;
   const hasClass = type === 'LoadBalancer' && loadBalancerClass === policy.loadBalancerClass;
   return isForKubeVip(policy) && hasClass && !isIgnored(service);
@@ -104,7 +104,7 @@ export function noPodOnLeader(
 }
 
 /** Undefined if the status lists exactly the value and, as far as can be told, traffic to each address arrives. */
-export function missOf(
+export function announcementProblem(
   service: Service,
   value: string,
   announcers: Announcers,

@@ -10,7 +10,7 @@ import { differing, type Edits } from '../../model/string-map.ts';
 import { splitList } from '../../model/text.ts';
 import { mistakesOf, overridden, valueReplaced } from './mistakes.ts';
 import { misspelt } from '../../model/spelling.ts';
-import { fits, keep, release, write, type Subject } from './edits.ts';
+import { fits, keep, release, write, type EditContext } from './edits.ts';
 import { exemptListed, unsafe } from './guard.ts';
 import { keepStored, storedNodeAddresses, takenFromHost } from './hold.ts';
 import { reviewLimitsOf, newerNodes, type ReviewLimits } from './never-backwards.ts';
@@ -19,7 +19,7 @@ import { noNodeAddress, NOT_SYNCED, overLimit, ownedBy, TOO_LARGE } from './noti
 import { pauseSetting, whyOutOfScope } from '../../model/scope.ts';
 import { valueOf, type AnnotatedService } from './service.ts';
 
-export interface Question {
+export interface DecisionInput {
   /** The Service as it is about to be stored. For the sweeper that is the stored one. */
   service: AnnotatedService;
   /** Absent on a create. */
@@ -27,7 +27,7 @@ export interface Question {
   policy: Policy;
   /** Absent until the Nodes have first synced. */
   cluster: ClusterView | undefined;
-  /** Whether the caller's job is to move our value when only the Nodes have changed. */
+  /** True for the sweeper. The webhook leaves our value alone when only the Nodes have changed. */
   followsNodes: boolean;
   /** Take over from another install. */
   adopt?: boolean;
@@ -42,19 +42,19 @@ export interface Decision {
   warnings: readonly Notice[];
   /** Where the addresses come from. Absent if the decision did not get that far. */
   list: AddressList | undefined;
-  /** The stored value is the one that our record vouches for. */
+  /** The stored value is the one that our record describes. */
   wasOurs: boolean;
   /** The stored value was made from Nodes newer than the caller's, so overwriting it could go backwards. */
   isViewBehind: boolean;
 }
 
-type Context = Question & Subject;
-type Plan = Pick<Decision, 'reason' | 'edits'> & Partial<Pick<Decision, 'warnings' | 'list'>>;
+type Context = DecisionInput & EditContext;
+type Proposal = Pick<Decision, 'reason' | 'edits'> & Partial<Pick<Decision, 'warnings' | 'list'>>;
 
 const NO_EDITS: Edits = new Map();
 
-/** Even a reorder makes kube-vip rebuild every address, so an existing spelling wins. */
-function spell({ service, stored, policy }: Context, canonical: string): string {
+/** Even a reorder makes kube-vip rebuild every address, so the order that is there stays. */
+function inExistingOrder({ service, stored, policy }: Context, canonical: string): string {
   const existing = [valueOf(stored, policy), valueOf(service, policy)];
   return existing.find((value) => value !== undefined && isReordering(value, canonical)) ?? canonical;
 }
@@ -62,8 +62,8 @@ function spell({ service, stored, policy }: Context, canonical: string): string 
 function editsFor(context: Context, list: AddressList, view: string): Edits {
   const { service, policy, owners } = context;
   if (list.value === '') return keepStored(context);
-  const value = spell(context, list.value);
-  // Someone else's value that merely stands in does not become ours to remove.
+  const value = inExistingOrder(context, list.value);
+  // No Node gives an address, so someone else's value is kept. With a record on it, opting out would remove it.
   const isUntouched =
     list.selection.addresses.length === 0 &&
     owners.ownership.state === 'unrecorded' &&
@@ -82,7 +82,7 @@ function outcomeOf(
   return list.value === '' && hasValue ? 'Held' : 'NoAddress';
 }
 
-function manage(context: Context, cluster: ClusterView): Plan {
+function manage(context: Context, cluster: ClusterView): Proposal {
   const { service, stored, policy } = context;
   const inputs = inputsOf(service, stored, policy, cluster.families);
   const { isUnchanged, heldAt }: ReviewLimits = context.followsNodes
@@ -112,7 +112,7 @@ function manage(context: Context, cluster: ClusterView): Plan {
   };
 }
 
-function planInScope(context: Context): Plan {
+function proposeInScope(context: Context): Proposal {
   const { service, cluster } = context;
   const limit = service.exceeds ?? exceededLimit(service);
   if (limit) return { reason: 'OverLimit', edits: keepStored(context), warnings: [overLimit(limit)] };
@@ -121,7 +121,7 @@ function planInScope(context: Context): Plan {
     : { reason: 'NotSynced', edits: keep(context), warnings: [NOT_SYNCED] };
 }
 
-function plan(context: Context): Plan {
+function propose(context: Context): Proposal {
   const { service, policy, owners, adopt } = context;
   if (service.isDeleting) return { reason: 'Deleting', edits: NO_EDITS };
   const outOfScope = whyOutOfScope(service, policy);
@@ -132,17 +132,17 @@ function plan(context: Context): Plan {
     const edits = isContested ? NO_EDITS : release(context);
     return { reason: 'OwnedByAnotherInstall', edits, warnings: [ownedBy(owners.rival)] };
   }
-  const wanted = planInScope(context);
+  const wanted = proposeInScope(context);
   if (fits(service, wanted.edits)) return wanted;
   const edits = fits(service, keep(context)) ? keep(context) : NO_EDITS;
   return { ...wanted, reason: 'TooLarge', edits, warnings: [TOO_LARGE] };
 }
 
-export function decide(question: Question): Decision {
-  const { service, stored, policy, cluster, followsNodes, adopt } = question;
+export function decide(input: DecisionInput): Decision {
+  const { service, stored, policy, cluster, followsNodes, adopt } = input;
   const owners = readOwners(service, stored, policy);
   const context: Context = { service, stored, policy, cluster, followsNodes, adopt, owners };
-  const { reason, edits, list, warnings = [] } = plan(context);
+  const { reason, edits, list, warnings = [] } = propose(context);
 
   const given = valueOf(service, policy);
   const value = edits.has(policy.annotationKey) ? (edits.get(policy.annotationKey) ?? undefined) : given;

@@ -6,12 +6,17 @@ import { notice, type Notice } from '../../model/reasons.ts';
 import { lookup, type Edits } from '../../model/string-map.ts';
 import { shorten, splitList } from '../../model/text.ts';
 import { hasBeenServed, isForKubeVip } from './announcements.ts';
-import { keep, type Subject } from './edits.ts';
+import { keep, type EditContext } from './edits.ts';
 import { withoutOwn } from './record.ts';
 import { valueOf } from './service.ts';
 
 /** The stored addresses, less those that came from the Service itself. They stand in while no Node gives any. */
-export function storedNodeAddresses({ service, stored, policy, owners: { ownership } }: Subject): string[] {
+export function storedNodeAddresses({
+  service,
+  stored,
+  policy,
+  owners: { ownership },
+}: EditContext): string[] {
   if ('value' in ownership) return withoutOwn(ownership.value, ownership.record.own);
   // A value with a record that nothing stored was made elsewhere, such as in another cluster, for other Nodes.
   if (!stored && service.records.some(({ key }) => key === policy.annotationKey)) return [];
@@ -22,10 +27,10 @@ export function storedNodeAddresses({ service, stored, policy, owners: { ownersh
 }
 
 /** With nothing to list, what is stored stays. But a new value, all of it unusable, does not get in. */
-export function keepStored(subject: Subject): Edits {
-  const { service, stored, policy } = subject;
-  if (valueOf(service, policy) === undefined) return keep(subject);
-  return new Map([[policy.annotationKey, valueOf(stored, policy) ?? null], ...keep(subject)]);
+export function keepStored(context: EditContext): Edits {
+  const { service, stored, policy } = context;
+  if (valueOf(service, policy) === undefined) return keep(context);
+  return new Map([[policy.annotationKey, valueOf(stored, policy) ?? null], ...keep(context)]);
 }
 
 /** For each view: by address, the Node whose own it is. */
@@ -47,7 +52,7 @@ function replaceableIn(view: NodeView): ReadonlyMap<string, string> {
  * Says so if kube-vip holds a node's own /32 for this Service. Any change of the list would delete it from the node, even
  * the one that takes it out. So the list stays, until a person who is ready for that denies the address.
  */
-export function takenFromHost({ stored, policy }: Subject, view: NodeView): Notice | undefined {
+export function takenFromHost({ stored, policy }: EditContext, view: NodeView): Notice | undefined {
   const hosts = replaceableIn(view);
   if (hosts.size === 0 || !stored || !hasBeenServed(stored)) return undefined;
   if (policy.allowInternalIps || !isForKubeVip(policy)) return undefined;

@@ -9,7 +9,7 @@ import { annotationPath, othersLastWrite } from '../../model/managers.ts';
 import { FIELD_MANAGER } from '../../model/names.ts';
 import { lookup } from '../../model/string-map.ts';
 
-export const LENT = 'nodevip.io/applied-by';
+export const APPLIED_BY = 'nodevip.io/applied-by';
 
 /** The name of a manager, and a key that it applies. */
 export type Applied = [manager: string, key: string];
@@ -41,10 +41,10 @@ export function appliersOf({ metadata }: V1Service, keys: readonly string[]): Ap
 }
 
 /** The patch of the metadata that gives the keys back. */
-export function givingBack({ metadata }: V1Service): object {
+export function restoreManagers({ metadata }: V1Service): object {
   const managedFields = structuredClone(metadata?.managedFields ?? []);
-  const lent = v.safeParse(APPLIED, lookup(metadata?.annotations, LENT));
-  for (const [manager, key] of lent.success ? lent.output : []) {
+  const appliers = v.safeParse(APPLIED, lookup(metadata?.annotations, APPLIED_BY));
+  for (const [manager, key] of appliers.success ? appliers.output : []) {
     for (const entry of managedFields)
       if (entry.manager === FIELD_MANAGER) delete annotationFields(entry)?.[`f:${key}`];
     let entry = managedFields.find(
@@ -56,5 +56,5 @@ export function givingBack({ metadata }: V1Service): object {
     const fields = (entry.fieldsV1 ??= {}) as Record<string, Record<string, Fields>>;
     ((fields['f:metadata'] ??= {})['f:annotations'] ??= {})[`f:${key}`] = {};
   }
-  return { managedFields, annotations: { [LENT]: null } };
+  return { managedFields, annotations: { [APPLIED_BY]: null } };
 }

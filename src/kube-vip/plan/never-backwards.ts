@@ -1,16 +1,16 @@
-// Replicas hear of a Node's change at different times, and none may undo the work of one that knew more. So a value's
+// Replicas hear of a Node's change at different times, and one with older Nodes must not undo a newer value. So a value's
 // record notes the version of the Nodes that it was made from.
 import type { ClusterView } from '../../addresses/choose.ts';
 import { exceededLimit } from '../../addresses/limits.ts';
 import { inputsOf, isSameInputs, type Inputs } from '../../addresses/inputs.ts';
 import { isReordering } from '../../model/address.ts';
 import { isNewer } from '../../model/resource-version.ts';
-import type { Subject } from './edits.ts';
+import type { EditContext } from './edits.ts';
 import { storedNodeAddresses } from './hold.ts';
 import { pauseSetting, whyOutOfScope } from '../../model/scope.ts';
 
 /** The version of the Nodes behind the stored value, if it is newer than the caller's. */
-export function newerNodes({ owners: { ownership } }: Subject, cluster: ClusterView): string | undefined {
+export function newerNodes({ owners: { ownership } }: EditContext, cluster: ClusterView): string | undefined {
   const madeFrom = 'value' in ownership ? ownership.record.view : '';
   return isNewer(madeFrom, cluster.version) ? madeFrom : undefined;
 }
@@ -23,13 +23,13 @@ export interface ReviewLimits {
   heldAt?: string;
 }
 
-export function reviewLimitsOf(subject: Subject, inputs: Inputs, cluster: ClusterView): ReviewLimits {
-  const { stored, policy, owners } = subject;
+export function reviewLimitsOf(context: EditContext, inputs: Inputs, cluster: ClusterView): ReviewLimits {
+  const { stored, policy, owners } = context;
   const wasManaged = stored && !whyOutOfScope(stored, policy) && pauseSetting(stored) !== 'on';
   if (!wasManaged || exceededLimit(stored) || owners.ownership.state !== 'ours') return {};
   const before = inputsOf(stored, stored, policy, cluster.families);
-  const version = newerNodes(subject, cluster);
+  const version = newerNodes(context, cluster);
   const agrees = (): boolean =>
-    isReordering(storedNodeAddresses(subject).join(), cluster.nodes.select(before.nodeQuery).value);
+    isReordering(storedNodeAddresses(context).join(), cluster.nodes.select(before.nodeQuery).value);
   return { isUnchanged: isSameInputs(before, inputs), heldAt: version && !agrees() ? version : undefined };
 }

@@ -41,7 +41,7 @@ function isAbout(record: OwnerRecord, service: Service): boolean {
   return record.service === identityOf(service) || record.service === `${namespace}/${generateName ?? '*'}`;
 }
 
-export function vouchedValue(record: OwnerRecord, service: Service): string | undefined {
+export function recordedValue(record: OwnerRecord, service: Service): string | undefined {
   const value = lookup(service.annotations, record.key);
   return value && sumOf(value) === record.sum ? value : undefined;
 }
@@ -53,7 +53,7 @@ function ownershipOf(
 ): Ownership {
   if (!stored || !record) return { state: 'unrecorded' };
   const text = stored.annotations[recordKey(record.install)] ?? '';
-  const value = vouchedValue(record, stored);
+  const value = recordedValue(record, stored);
   if (value === undefined) return { state: 'overwritten', record, text };
   return { state: record.key === policy.annotationKey ? 'ours' : 'moved', record, text, value };
 }
@@ -68,7 +68,7 @@ export function readOwners(
   const valid = stored?.records.filter((record) => isAbout(record, stored)) ?? [];
   const isRival = (other: OwnerRecord): boolean =>
     other.install !== install && other.key === policy.annotationKey;
-  // A rival whose record is gone from the request has just let go, in its own webhook.
+  // If the request lacks a rival's stored record, that install's webhook has just released the Service.
   const rivals = new Set(service.records.filter(isRival).map((other) => other.install));
   return {
     recordKey: recordKey(install),

@@ -3,7 +3,7 @@ import { keyOf, SETTINGS_DIGEST } from '../../model/names.ts';
 import { leaseOf, policyDigest, type Policy } from '../../model/policy.ts';
 import type { Reason } from '../../model/reasons.ts';
 import { OUTCOMES } from '../../model/reasons/annotation.ts';
-import { MISSES } from '../../model/reasons/uptake.ts';
+import { ANNOUNCEMENT_PROBLEMS } from '../../model/reasons/announcements.ts';
 import { conflictWarnings } from '../../ports/conflicts.ts';
 import type { PortIndex } from '../../ports/port-index.ts';
 import { CONCURRENCY } from '../../reconcile/apply.ts';
@@ -85,7 +85,10 @@ export async function sweepContinuously(parts: SweeperParts): Promise<void> {
     // The webhook needs only the Nodes.
     isReadyEarly: true,
     concurrency: CONCURRENCY,
-    gauge: { name: 'services', states: [...Object.keys({ ...OUTCOMES, ...MISSES }), ...LASTING_PROBLEMS] },
+    gauge: {
+      name: 'services',
+      states: [...Object.keys({ ...OUTCOMES, ...ANNOUNCEMENT_PROBLEMS }), ...LASTING_PROBLEMS],
+    },
     // Sent alongside the patches, Events nearly double the time of a sweep.
     eventsYield: true,
     isQuiet: true,

@@ -7,8 +7,8 @@ import type { Patch } from '../../kube/watch-cache.ts';
 import { digest } from '../../model/digest.ts';
 import { lookup, type Edits } from '../../model/string-map.ts';
 import type { Plan } from '../../reconcile/delivery.ts';
-import { decide, type Decision, type Question } from '../plan/decide.ts';
-import { givingBack, LENT } from '../plan/managers.ts';
+import { decide, type Decision, type DecisionInput } from '../plan/decide.ts';
+import { restoreManagers, APPLIED_BY } from '../plan/managers.ts';
 import { valueOf } from '../plan/service.ts';
 import type { ServiceCache, StoredService } from './stored-service.ts';
 
@@ -33,13 +33,13 @@ function patchOf({ applied }: StoredService, edits: Edits): Patch | undefined {
   if (edits.size === 0) return undefined;
   const annotations = Object.fromEntries(edits);
   const taken = applied?.filter(([, key]) => edits.get(key));
-  if (taken?.length) annotations[LENT] = JSON.stringify(taken);
+  if (taken?.length) annotations[APPLIED_BY] = JSON.stringify(taken);
   return { metadata: { annotations } };
 }
 
 export function planSweep(
   service: StoredService,
-  { policy, cluster, adopt }: Pick<Question, 'policy' | 'cluster' | 'adopt'>,
+  { policy, cluster, adopt }: Pick<DecisionInput, 'policy' | 'cluster' | 'adopt'>,
   last: Partial<LastPlan> = {},
 ): SweepPlan {
   const decision = decide({ service, stored: service, policy, cluster, followsNodes: true, adopt });
@@ -74,9 +74,9 @@ export async function giveKeysBack(
   service: StoredService,
   stored: V1Service | undefined,
 ): Promise<void> {
-  if (lookup(stored?.metadata?.annotations ?? service.annotations, LENT) === undefined) return;
+  if (lookup(stored?.metadata?.annotations ?? service.annotations, APPLIED_BY) === undefined) return;
   stored ??= await client.get<V1Service>(pathOf(SERVICES, service), { signal });
   const version = { ...service, resourceVersion: stored.metadata?.resourceVersion };
   // After a lost race the annotation is still there, and brings us back.
-  await services.patch(version, { metadata: givingBack(stored) }, signal).catch(ignoring(409));
+  await services.patch(version, { metadata: restoreManagers(stored) }, signal).catch(ignoring(409));
 }

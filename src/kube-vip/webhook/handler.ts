@@ -1,8 +1,8 @@
-// An admission request in, a verdict out. It knows nothing of HTTP, calls no API and changes nothing.
+// An admission request in, a patch and warnings out. It knows nothing of HTTP, calls no API and changes nothing.
 import type { V1Service } from '@kubernetes/client-node';
 import type { Logger } from 'pino';
 import type { ClusterView } from '../../addresses/choose.ts';
-import { decide, type Question } from '../plan/decide.ts';
+import { decide, type DecisionInput } from '../plan/decide.ts';
 import { slimAnnotated } from '../plan/service.ts';
 import { conflictWarnings } from '../../ports/conflicts.ts';
 import type { PortIndex } from '../../ports/port-index.ts';
@@ -50,7 +50,7 @@ function writerIn({ options, userInfo }: AdmissionRequest): string {
 function servicesIn(
   { object, oldObject, operation, namespace }: AdmissionRequest,
   policy: Policy,
-): Pick<Question, 'service' | 'stored'> & { object: V1Service } {
+): Pick<DecisionInput, 'service' | 'stored'> & { object: V1Service } {
   const old = operation === 'UPDATE' ? (oldObject ?? null) : undefined;
   if (!isPatchable(object) || !(old === undefined || isPatchable(old)))
     throw new Error('it is not shaped like a Service');

@@ -5,32 +5,33 @@ const WAITS_MS = [2000, 1000, 2000, 4000, 8000];
 export const MAX_TRIES = WAITS_MS.length;
 /** In place of the first wait, where the last change needed a nudge: all that time the Service is down. */
 const SHORT_WAIT_MS = 300;
-/** An agent reports within this time, so until then its word may only be old. */
+/** An agent reports within this time, so an earlier report may be from before the change. */
 const REPORT_LAG_MS = 5000;
 /** Longer than the nudges take, and than kube-vip takes to fail over. */
 const WARN_AFTER_MS = 30_000;
 
-/** One look at a Service. */
+/** A Service at one moment. `status` has the addresses in its status. */
 export interface Observation {
   value: string;
   status: string;
-  miss: Reason | undefined;
+  problem: Reason | undefined;
 }
 
-const isStale = ({ miss }: Observation): boolean => miss === 'NotAnnounced';
+const isStale = ({ problem }: Observation): boolean => problem === 'NotAnnounced';
 /** No nudge brings a pod to the announcing Node. */
-const isKubeVipsFault = ({ miss }: Observation): boolean => miss !== undefined && miss !== 'NoPodOnLeader';
+const canNudgeHelp = ({ problem }: Observation): boolean =>
+  problem !== undefined && problem !== 'NoPodOnLeader';
 
 /** How far kube-vip has come with one Service's value, and so when to nudge and when to warn. */
-export class Progress {
+export class NudgeSchedule {
   #last: Observation;
   #tries: number;
-  #missingSince = Infinity;
+  #problemSince = Infinity;
   #waitingSince: number;
-  /** From a stale status until all is well. A later loss, as in a failover, leads to no write. */
+  /** True from a stale status until all is well. Only then do we nudge, so that a failover causes no write. */
   #isChanging = false;
   /** kube-vip may have dropped the addresses under a status that is right, so one more nudge is due. */
-  #isUnproven = false;
+  #mayHaveDropped = false;
   /** Whether kube-vip has written the status since the value changed. */
   #hasAnswered = false;
   #wasReset = false;
@@ -48,7 +49,7 @@ export class Progress {
   }
 
   get isSettled(): boolean {
-    return this.#last.miss === undefined && !this.#isUnproven;
+    return this.#last.problem === undefined && !this.#mayHaveDropped;
   }
 
   /**
@@ -56,11 +57,11 @@ export class Progress {
    * reset interrupts the Services that share the addresses, so there is one at most, and never as the last try.
    */
   get needsReset(): boolean {
-    return this.#hasAnswered && isKubeVipsFault(this.#last) && !this.#wasReset && this.#tries < MAX_TRIES - 1;
+    return this.#hasAnswered && canNudgeHelp(this.#last) && !this.#wasReset && this.#tries < MAX_TRIES - 1;
   }
 
   get warnAt(): number {
-    return this.#missingSince + WARN_AFTER_MS;
+    return this.#problemSince + WARN_AFTER_MS;
   }
 
   /** Gives whether kube-vip has just followed a change without help. Serving a new Service is no change. */
@@ -71,23 +72,23 @@ export class Progress {
     const isNewValue = seen.value !== last.value;
     if (isNewValue) this.#begin(now, hasCaughtUp);
     else if (seen.status !== last.status) [this.#hasAnswered, this.#waitingSince] = [true, now];
-    this.#missingSince = seen.miss ? Math.min(this.#missingSince, now) : Infinity;
-    this.#isChanging = isStale(seen) || this.#isUnproven || (this.#isChanging && isKubeVipsFault(seen));
+    this.#problemSince = seen.problem ? Math.min(this.#problemSince, now) : Infinity;
+    this.#isChanging = isStale(seen) || this.#mayHaveDropped || (this.#isChanging && canNudgeHelp(seen));
     if (!hasCaughtUp || isNewValue) return false;
-    // After all the tries it was down, rather than in need of them.
+    // If it took every try, kube-vip was probably down. That says nothing about the next change.
     this.#neededNudge = this.#tries > 0 && this.#tries < MAX_TRIES;
     return this.#tries === 0 && last.status !== '';
   }
 
   /** Time in which we leave the Service alone does not count against kube-vip. */
   suspend(): void {
-    this.#missingSince = Infinity;
+    this.#problemSince = Infinity;
   }
 
   nudged(now: number, withReset = false): void {
     this.#tries++;
     this.#waitingSince = now;
-    this.#isUnproven = withReset;
+    this.#mayHaveDropped = withReset;
     this.#wasReset ||= withReset;
   }
 
@@ -95,17 +96,17 @@ export class Progress {
   nudgeAt(lastFollowedAt: number): number {
     if (!this.#isChanging || this.isSettled || this.#tries >= MAX_TRIES) return Infinity;
     // What a reset has dropped is down until the next nudge.
-    if (this.#isUnproven && this.#wasReset) return this.#waitingSince + SHORT_WAIT_MS;
+    if (this.#mayHaveDropped && this.#wasReset) return this.#waitingSince + SHORT_WAIT_MS;
     const wait = this.#tries === 0 && this.#neededNudge ? SHORT_WAIT_MS : (WAITS_MS[this.#tries] ?? 0);
-    const isOnAgentsWord = !isStale(this.#last) && !this.#isUnproven;
-    return Math.max(this.#waitingSince, lastFollowedAt) + wait + (isOnAgentsWord ? REPORT_LAG_MS : 0);
+    const isFromReports = !isStale(this.#last) && !this.#mayHaveDropped;
+    return Math.max(this.#waitingSince, lastFollowedAt) + wait + (isFromReports ? REPORT_LAG_MS : 0);
   }
 
   /** `isBackAtStatus`: the value has come back to a status that never moved. */
   #begin(now: number, isBackAtStatus: boolean): void {
     this.#tries = 0;
     this.#waitingSince = now;
-    this.#isUnproven = isBackAtStatus;
+    this.#mayHaveDropped = isBackAtStatus;
     this.#hasAnswered = this.#wasReset = false;
   }
 }

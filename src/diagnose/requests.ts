@@ -5,11 +5,11 @@ import { pathOf, SERVICES } from '../kube/paths.ts';
 import { keyOf, type Named } from '../model/names.ts';
 import { matches, type Selector } from '../model/selector.ts';
 import type { Access } from './access.ts';
-import { isOfInterest, storedAs, type Subject } from './assessment.ts';
+import { isOfInterest, storedAs, type ServiceRequest } from './assessment.ts';
 import { applied } from './manifest/apply.ts';
 import { slimListed, takeSnapshot, type Settings, type Snapshot } from './snapshot.ts';
 
-async function storedSubject({ client }: Access, named: Named, settings: Settings): Promise<Subject> {
+async function storedRequest({ client }: Access, named: Named, settings: Settings): Promise<ServiceRequest> {
   const raw = await client.get<V1Service>(pathOf(SERVICES, named)).catch(ignoring(404));
   if (!raw) {
     const remedy = 'Name its namespace with -n, look in all with -A, or give its file with -f.';
@@ -33,12 +33,12 @@ async function whyInvalid(
   return undefined;
 }
 
-async function fileSubject(
+async function fileRequest(
   access: Access,
   next: V1Service,
   namespace: string,
   settings: Settings,
-): Promise<Subject> {
+): Promise<ServiceRequest> {
   const name = next.metadata?.name;
   const raw = (name && (await access.get<V1Service>(SERVICES, { namespace, name }))) || undefined;
   const service = slimListed(applied(next, namespace, raw), settings);
@@ -69,17 +69,17 @@ export interface Question {
   selector: Selector;
 }
 
-export async function findSubjects(
+export async function findRequests(
   access: Access,
   settings: Settings,
   question: Question,
-): Promise<{ snapshot: Snapshot; subjects: Subject[] }> {
+): Promise<{ snapshot: Snapshot; requests: ServiceRequest[] }> {
   const { documents, names, isForAll, home, allNamespaces, selector } = question;
-  const subjects: Subject[] = [];
+  const requests: ServiceRequest[] = [];
   for (const { document, namespace } of documents)
-    subjects.push(await fileSubject(access, document, namespace, settings));
-  for (const named of names) if (named.namespace) subjects.push(await storedSubject(access, named, settings));
-  const namespaces = subjects.length > 0 ? subjects.map(({ service }) => service.namespace) : [home];
+    requests.push(await fileRequest(access, document, namespace, settings));
+  for (const named of names) if (named.namespace) requests.push(await storedRequest(access, named, settings));
+  const namespaces = requests.length > 0 ? requests.map(({ service }) => service.namespace) : [home];
   const snapshot = await takeSnapshot(access, settings, { namespaces, isOnlyThere: !allNamespaces });
 
   const listed = snapshot.services.filter(({ namespace }) => allNamespaces || namespace === home);
@@ -91,6 +91,6 @@ export async function findSubjects(
       throw new PlainError([`There is no Service ${name} in any namespace.`, ...access.notices].join('\n'));
     });
   const unnamed = isForAll ? listed.filter((service) => isOfInterest(service, settings.policy)) : anywhere;
-  const all = subjects.concat(unnamed.map(storedAs));
-  return { snapshot, subjects: all.filter(({ service }) => matches(selector, service.labels)) };
+  const all = requests.concat(unnamed.map(storedAs));
+  return { snapshot, requests: all.filter(({ service }) => matches(selector, service.labels)) };
 }

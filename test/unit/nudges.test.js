@@ -2,19 +2,19 @@
 import FakeTimers from '@sinonjs/fake-timers';
 import t from 'tap';
 import { parseBgpPeers } from '../../src/agent/bgp.ts';
-import { announcersOf, missOf } from '../../src/kube-vip/plan/announcements.ts';
+import { announcersOf, announcementProblem } from '../../src/kube-vip/plan/announcements.ts';
 import { WorkQueue } from '../../src/runtime/work-queue.ts';
 import { Backlog } from '../../src/kube-vip/nudge/backlog.ts';
 import { RateLimiter } from '../../src/kube-vip/nudge/rate-limiter.ts';
-import { Progress } from '../../src/kube-vip/nudge/progress.ts';
+import { NudgeSchedule } from '../../src/kube-vip/nudge/schedule.ts';
 
 const [A, B, C] = ['203.0.113.1', '203.0.113.2', '203.0.113.3'];
 const agent = (name, announced, rest) => ({ name, isReady: true, report: { own: [], announced }, ...rest });
 const noAgent = { name: 'old', isReady: true };
 
 function judge(nodes, ingress = [B, A], annotations = { 'kube-vip.io/vipHost': 'a' }) {
-  const miss = missOf({ ingress, annotations }, `${A},${B}`, announcersOf(nodes));
-  return miss && `${miss.reason}: ${miss.message}`;
+  const problem = announcementProblem({ ingress, annotations }, `${A},${B}`, announcersOf(nodes));
+  return problem && `${problem.reason}: ${problem.message}`;
 }
 
 await t.test('the status must list exactly the value, in any order', async (t) => {
@@ -71,53 +71,56 @@ await t.test('under the policy Local, the Node that takes the traffic must have 
     annotations: { 'kube-vip.io/vipHost': 'a' },
     externalTrafficPolicy: 'Local',
   };
-  const miss = (nodes, pods, leader) => missOf(service, A, announcersOf(nodes, leader), pods);
+  const problem = (nodes, pods, leader) => announcementProblem(service, A, announcersOf(nodes, leader), pods);
   const [bound, dropped] = [[A], []].map((announced) => [agent('a', announced), agent('b', [])]);
-  t.strictSame(miss(bound, ['b']), {
+  t.strictSame(problem(bound, ['b']), {
     reason: 'NoPodOnLeader',
     message: 'kube-vip takes its traffic to Node a, but its ready pods are on b',
   });
-  t.equal(miss(bound, ['a', 'b']), undefined);
-  t.equal(miss(bound, []), undefined, 'with no pod at all, the policy is not at fault');
-  t.match(miss(dropped, ['b']), { reason: 'NoPodOnLeader' }, 'v1.2 takes the address away');
+  t.equal(problem(bound, ['a', 'b']), undefined);
+  t.equal(problem(bound, []), undefined, 'with no pod at all, the policy is not at fault');
+  t.match(problem(dropped, ['b']), { reason: 'NoPodOnLeader' }, 'v1.2 takes the address away');
   t.match(
-    miss([noAgent], ['a'], 'b'),
+    problem([noAgent], ['a'], 'b'),
     { message: 'to Node b' },
     'a new leader leaves the annotation as it was',
   );
-  t.equal(miss([noAgent], ['b']), undefined, 'the annotation alone could be from BGP');
-  t.equal(missOf({ ...service, externalTrafficPolicy: 'Cluster' }, A, announcersOf(bound), ['b']), undefined);
+  t.equal(problem([noAgent], ['b']), undefined, 'the annotation alone could be from BGP');
+  t.equal(
+    announcementProblem({ ...service, externalTrafficPolicy: 'Cluster' }, A, announcersOf(bound), ['b']),
+    undefined,
+  );
 });
 
 /** The times of the nudges, if kube-vip does nothing more. */
-function nudgesOf(progress) {
+function nudgesOf(schedule) {
   const times = [];
-  for (let at = progress.nudgeAt(-Infinity); at < Infinity; at = progress.nudgeAt(-Infinity)) {
-    times.push(progress.needsReset ? `${at} with a reset` : at);
-    progress.nudged(at, progress.needsReset);
+  for (let at = schedule.nudgeAt(-Infinity); at < Infinity; at = schedule.nudgeAt(-Infinity)) {
+    times.push(schedule.needsReset ? `${at} with a reset` : at);
+    schedule.nudged(at, schedule.needsReset);
   }
   return times;
 }
 
-const sight = (value, status, miss = value === status ? undefined : 'NotAnnounced') => ({
+const sight = (value, status, problem = value === status ? undefined : 'NotAnnounced') => ({
   value,
   status,
-  miss,
+  problem,
 });
 
 function seen(first = sight(B, A), tries = 0) {
-  const progress = new Progress(first, tries, 0);
-  progress.observe(first, 0);
-  return progress;
+  const schedule = new NudgeSchedule(first, tries, 0);
+  schedule.observe(first, 0);
+  return schedule;
 }
 
 await t.test('five nudges for each value, backing off, and then the warning', async (t) => {
-  const progress = seen();
-  t.strictSame(nudgesOf(progress), [2000, 3000, 5000, 9000, 17_000]);
-  t.equal(progress.warnAt, 30_000);
-  progress.observe(sight(C, A), 20_000);
-  t.equal(nudgesOf(progress).length, 5, 'a new value has its own');
-  t.equal(progress.warnAt, 30_000, 'and does not put off the warning');
+  const schedule = seen();
+  t.strictSame(nudgesOf(schedule), [2000, 3000, 5000, 9000, 17_000]);
+  t.equal(schedule.warnAt, 30_000);
+  schedule.observe(sight(C, A), 20_000);
+  t.equal(nudgesOf(schedule).length, 5, 'a new value has its own');
+  t.equal(schedule.warnAt, 30_000, 'and does not put off the warning');
   t.equal(nudgesOf(seen(sight(B, A), 3)).length, 2, "an earlier leader's count");
   t.equal(nudgesOf(seen(sight(B, A), 9)).length, 0, 'a forged count');
 });
@@ -140,28 +143,28 @@ await t.test('a busy namespace puts off the nudges of others only once', async (
 });
 
 await t.test('after a change that needed a nudge the next comes sooner, until one needs none', async (t) => {
-  const progress = seen();
-  progress.nudged(2000);
-  t.notOk(progress.observe(sight(B, B), 2100));
-  progress.observe(sight(C, B), 10_000);
-  t.equal(progress.nudgeAt(-Infinity), 10_300);
-  progress.observe(sight(C, C), 10_100);
-  progress.observe(sight(A, C), 20_000);
-  t.equal(progress.nudgeAt(-Infinity), 22_000);
+  const schedule = seen();
+  schedule.nudged(2000);
+  t.notOk(schedule.observe(sight(B, B), 2100));
+  schedule.observe(sight(C, B), 10_000);
+  t.equal(schedule.nudgeAt(-Infinity), 10_300);
+  schedule.observe(sight(C, C), 10_100);
+  schedule.observe(sight(A, C), 20_000);
+  t.equal(schedule.nudgeAt(-Infinity), 22_000);
 });
 
 await t.test('a value that comes back to a status that never moved gets one nudge', async (t) => {
-  const progress = seen();
-  progress.observe(sight(A, A), 500);
-  t.strictSame(nudgesOf(progress), [2500]);
-  t.ok(progress.isSettled);
+  const schedule = seen();
+  schedule.observe(sight(A, A), 500);
+  t.strictSame(nudgesOf(schedule), [2500]);
+  t.ok(schedule.isSettled);
 });
 
 await t.test('a wrong answer gets one reset, and a nudge right after it', async (t) => {
-  const progress = seen(sight(C, A));
-  progress.nudged(2000);
-  progress.observe(sight(C, B), 2100);
-  t.strictSame(nudgesOf(progress), ['3100 with a reset', 3400, 7400, 15_400]);
+  const schedule = seen(sight(C, A));
+  schedule.nudged(2000);
+  schedule.observe(sight(C, B), 2100);
+  t.strictSame(nudgesOf(schedule), ['3100 with a reset', 3400, 7400, 15_400]);
   const late = seen(sight(C, A), 4);
   late.observe(sight(C, B), 0);
   t.strictSame(nudgesOf(late), [8000], 'none if no nudge could follow');

@@ -1,5 +1,5 @@
 /** How kube-vip can fail to follow a value that is right. */
-export const MISSES = {
+export const ANNOUNCEMENT_PROBLEMS = {
   NotAnnounced: {
     meaning: 'status.loadBalancer does not match the annotation.',
     remedy:
