@@ -19,7 +19,18 @@ function isForDirect(service: ListedService, { policy, mode }: Snapshot): boolea
 export function assess(requests: readonly ServiceRequest[], snapshot: Snapshot): Assessment[] {
   const those = (isDirect: boolean): ServiceRequest[] =>
     requests.filter(({ service }) => isForDirect(service, snapshot) === isDirect);
-  const all = [...assessAnnotated(those(false), snapshot), ...assessDirect(those(true), snapshot)];
-  const byService = new Map(all.map((assessment) => [assessment.service, assessment]));
-  return requests.flatMap(({ service }) => byService.get(service) ?? []);
+  const conclusions = new Map([
+    ...assessAnnotated(those(false), snapshot),
+    ...assessDirect(those(true), snapshot),
+  ]);
+  return requests.flatMap((request) => {
+    const [{ service, stored }, conclusion] = [request, conclusions.get(request)];
+    if (!conclusion) return [];
+    const { choice, findings: found, ...outcome } = conclusion;
+    const { namespace, name, generateName = '' } = service;
+    const summary = { namespace, name: name || generateName, ...outcome, announced: stored?.ingress ?? [] };
+    // The remedy for a file is to edit it.
+    const findings = service === stored ? found : found.map((finding) => ({ ...finding, commands: [] }));
+    return { service, stored, choice, summary, findings };
+  });
 }

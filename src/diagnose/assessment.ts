@@ -39,6 +39,11 @@ export interface Assessment extends ServiceRequest {
   findings: Finding[];
 }
 
+/** What a way of delivering makes of one request. */
+export type Conclusion = Pick<Assessment, 'choice' | 'findings'> &
+  Pick<Assessment['summary'], 'reason' | 'controller' | 'stored' | 'wanted'>;
+export type Concluded = [ServiceRequest, Conclusion];
+
 export const isOptedIn = ({ labels }: Service, { serviceSelector }: Policy): boolean =>
   needsOptIn(serviceSelector) && matches(serviceSelector, labels);
 
@@ -48,5 +53,3 @@ export function isOfInterest(service: ListedService, policy: Policy): boolean {
 }
 
 export const storedAs = (service: ListedService): ServiceRequest => ({ service, stored: service });
-
-export const nameOf = ({ name, generateName = '' }: Service): string => name || generateName;

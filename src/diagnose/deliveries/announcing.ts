@@ -12,7 +12,7 @@ import {
 import { hasLeaseAndLocalPolicy } from '../../kube-vip/plan/mistakes.ts';
 import { keyOf, KUBE_VIP_IGNORE } from '../../model/names.ts';
 import type { Policy } from '../../model/policy.ts';
-import { REASONS, type Reason } from '../../model/reasons.ts';
+import { REASONS } from '../../model/reasons.ts';
 import { fitList, LIST_ROOM, splitList } from '../../model/text.ts';
 import { shellWord } from '../access.ts';
 import { note, objectOf, problem, type Finding } from '../finding.ts';
@@ -32,22 +32,16 @@ export function endpointFindings(service: ListedService, snapshot: Snapshot): Fi
   return [problem('NoEndpoints', objectOf(service), 'no ready pod matches its selector')];
 }
 
-interface Cause {
-  /** Completes "probably because ...". */
-  text: string;
-  remedy: string | undefined;
-}
-
-function likelyCause(service: ListedService, snapshot: Snapshot): Cause | undefined {
-  const of = (reason: Reason, text: string): Cause => ({ text, remedy: REASONS[reason].remedy });
+/** `text` completes "probably because ...". */
+function likelyCause(service: ListedService, snapshot: Snapshot): [text: string, remedy?: string] | [] {
   if (snapshot.evidence.underServiceLb.has(keyOf(service)))
-    return { text: "k3s's ServiceLB is still on, and writes the status too", remedy: SERVICE_LB_OFF };
-  if (isIgnored(service)) return of('IgnoredByKubeVip', `it has ${KUBE_VIP_IGNORE}`);
+    return ["k3s's ServiceLB is still on, and writes the status too", SERVICE_LB_OFF];
+  if (isIgnored(service)) return [`it has ${KUBE_VIP_IGNORE}`, REASONS.IgnoredByKubeVip.remedy];
   if (hasLeaseAndLocalPolicy(service))
-    return of('LeaseWithLocalPolicy', 'it has a lease name and the policy Local');
+    return ['it has a lease name and the policy Local', REASONS.LeaseWithLocalPolicy.remedy];
   if (lacksEndpoints(service, snapshot) && !service.needsNoEndpoints)
-    return of('NoEndpoints', 'it has no ready endpoint, and kube-vip waits for one');
-  return undefined;
+    return ['it has no ready endpoint, and kube-vip waits for one', REASONS.NoEndpoints.remedy];
+  return [];
 }
 
 /** For a Service whose stored value is the wanted one. */
@@ -57,22 +51,13 @@ export function announcementFindings(
   context: Snapshot & { announcers: Announcers; shared: SharedAddresses },
 ): Finding[] {
   const { announcers, shared, evidence } = context;
-  const endpointNodes = [
-    ...new Set(evidence.withEndpoints?.get(keyOf(service))?.flatMap(({ nodes }) => nodes)),
-  ];
+  const endpointNodes = evidence.withEndpoints?.get(keyOf(service))?.flatMap(({ nodes }) => nodes) ?? [];
   const found = announcementProblem(service, value, announcers, endpointNodes);
   if (!found) return [];
   const finding = problem(found.reason, objectOf(service), found.message);
   if (found.reason !== 'NotAnnounced' && found.reason !== 'AddressLost') return [finding];
-  const cause = likelyCause(service, context);
-  if (cause)
-    return [
-      {
-        ...finding,
-        message: `probably because ${cause.text}: ${found.message}`,
-        remedy: cause.remedy ?? null,
-      },
-    ];
+  const [cause, remedy = null] = likelyCause(service, context);
+  if (cause) return [{ ...finding, message: `probably because ${cause}: ${found.message}`, remedy }];
   if (found.reason === 'AddressLost') return [finding];
   const noPod = noPodOnLeader(service, value, announcers, endpointNodes);
   return [

@@ -11,7 +11,7 @@ import { REASONS, type Notice, type Reason } from '../../model/reasons.ts';
 import { misspelt } from '../../model/spelling.ts';
 import { difference, fitList, LIST_ROOM, quote, shorten } from '../../model/text.ts';
 import { shellWord } from '../access.ts';
-import { nameOf, type Assessment, type ServiceRequest } from '../assessment.ts';
+import type { Concluded, Conclusion, ServiceRequest } from '../assessment.ts';
 import { groupBy, note, objectOf, problem, type Finding } from '../finding.ts';
 import { classCommands, commandOn, noticeFindings, patchCommand } from '../remedies.ts';
 import type { ListedService, Snapshot } from '../snapshot.ts';
@@ -114,10 +114,10 @@ function lastWord(service: DirectService): Notice | undefined {
     : undefined;
 }
 
-type Conclusion = Pick<Assessment, 'choice' | 'findings'> & Pick<Assessment['summary'], 'reason' | 'wanted'>;
+type Outcome = Omit<Conclusion, 'controller' | 'stored'>;
 
 /** For a person whose rights do not reach far enough to repeat the decision. */
-function recalled({ service, stored }: ServiceRequest): Conclusion {
+function recalled({ service, stored }: ServiceRequest): Outcome {
   const word = service === stored ? lastWord(service.direct) : undefined;
   const isAmiss = word && word.reason !== 'Published';
   const findings = isAmiss ? [problem(word.reason, objectOf(service), word.message)] : [];
@@ -130,7 +130,7 @@ function decided(
   seen: DirectService,
   cluster: DirectCluster,
   snapshot: Snapshot,
-): Conclusion {
+): Outcome {
   const { service, stored } = request;
   const decision = isServed(seen) && isContested(seen) ? contested(seen) : decideStatus(seen, cluster);
   const { outcome, addresses, desired } = decision;
@@ -150,38 +150,20 @@ function decided(
   };
 }
 
-export function assessDirect(requests: readonly ServiceRequest[], snapshot: Snapshot): Assessment[] {
+export function assessDirect(requests: readonly ServiceRequest[], snapshot: Snapshot): Concluded[] {
   if (requests.length === 0) return [];
   const seen = new Map(requests.map((request) => [request, asSeen(request, snapshot)]));
   const fromFiles = [...seen].flatMap(([{ service }, each]) => (each === service.direct ? [] : each));
   const cluster = clusterOf(fromFiles, snapshot);
   return Array.from(seen, ([request, direct]) => {
-    const { service, stored } = request;
+    const { service } = request;
     const lacksSlices = direct.externalTrafficPolicy === 'Local' && !snapshot.evidence.withEndpoints;
     const { reason, wanted, choice, findings } =
       cluster && !lacksSlices ? decided(request, direct, cluster, snapshot) : recalled(request);
     const scope = (service.isDeleting ? finalizerFindings : scopeFindings)(service, snapshot);
-    const all = [
-      ...scope,
-      ...noticeFindings(misspelt(service, snapshot.policy), service, snapshot.kubectl),
-      ...findings,
-    ];
-    const isOurs = asksForDirect(service) || isMarked(direct);
-    return {
-      service,
-      stored,
-      choice,
-      summary: {
-        namespace: service.namespace,
-        name: nameOf(service),
-        reason,
-        controller: isOurs ? 'direct' : null,
-        stored: null,
-        wanted,
-        announced: stored?.ingress ?? [],
-      },
-      // The remedy for a file is to edit it.
-      findings: service === stored ? all : all.map((finding) => ({ ...finding, commands: [] })),
-    };
+    const spelling = noticeFindings(misspelt(service, snapshot.policy), service, snapshot.kubectl);
+    const controller = asksForDirect(service) || isMarked(direct) ? 'direct' : null;
+    const all = [...scope, ...spelling, ...findings];
+    return [request, { reason, controller, stored: null, wanted, choice, findings: all }];
   });
 }

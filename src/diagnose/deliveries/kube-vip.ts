@@ -9,7 +9,7 @@ import { CLASS_OWNERS } from '../../model/spelling.ts';
 import { OUR_PREFIX } from '../../model/names.ts';
 import { notice, type Notice } from '../../model/reasons.ts';
 import { difference, quote, splitList } from '../../model/text.ts';
-import { nameOf, type Assessment, type ServiceRequest } from '../assessment.ts';
+import type { Concluded, ServiceRequest } from '../assessment.ts';
 import {
   endpointFindings,
   internalIpFindings,
@@ -85,8 +85,7 @@ function findingsOf({ service, stored }: ServiceRequest, decision: Decision, con
       .of(service, list || reason === 'NotSynced' ? value : undefined)
       .map((message) => problem('PortConflict', objectOf(service), message)),
   ];
-  // The remedy for a file is to edit it.
-  if (isFromFile) return [...scope, ...findings].map((finding) => ({ ...finding, commands: [] }));
+  if (isFromFile) return [...scope, ...findings];
   const removal = whyOutOfScope(service, policy) ? removalFindings(service, scope, context, addresses) : [];
   const owner = warnings.find(({ details }) => details?.install)?.details?.install;
   return [
@@ -97,7 +96,7 @@ function findingsOf({ service, stored }: ServiceRequest, decision: Decision, con
 }
 
 /** As the sweeper decides, since that is where a value ends up even if the webhook first keeps an older one. */
-export function assessAnnotated(requests: readonly ServiceRequest[], snapshot: Snapshot): Assessment[] {
+export function assessAnnotated(requests: readonly ServiceRequest[], snapshot: Snapshot): Concluded[] {
   const { policy, cluster, services, evidence } = snapshot;
   const decisions = new Map(
     requests.map((request) => [request, decide({ ...request, policy, cluster, followsNodes: true })]),
@@ -115,19 +114,17 @@ export function assessAnnotated(requests: readonly ServiceRequest[], snapshot: S
   };
 
   return Array.from(decisions, ([request, decision]) => {
-    const { service, stored } = request;
     const { reason, value, list } = decision;
     const isUnknown = reason === 'NotSynced';
-    const summary = {
-      namespace: service.namespace,
-      name: nameOf(service),
+    const conclusion = {
       reason: isUnknown ? null : reason,
-      controller: CLASS_OWNERS.find((name) => service.loadBalancerClass === OUR_PREFIX + name) ?? null,
-      stored: valueOf(stored, policy) ?? null,
+      controller:
+        CLASS_OWNERS.find((name) => request.service.loadBalancerClass === OUR_PREFIX + name) ?? null,
+      stored: valueOf(request.stored, policy) ?? null,
       wanted: isUnknown ? null : (value ?? null),
-      announced: stored?.ingress ?? [],
+      choice: list && cluster && { list, nodes: cluster.nodes },
+      findings: findingsOf(request, decision, context),
     };
-    const choice = list && cluster && { list, nodes: cluster.nodes };
-    return { service, stored, choice, summary, findings: findingsOf(request, decision, context) };
+    return [request, conclusion];
   });
 }

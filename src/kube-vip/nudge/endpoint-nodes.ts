@@ -30,10 +30,7 @@ export class EndpointNodes {
     if (known && known.expiresAt > performance.now()) return known;
     const slices = await listSlices(this.#parts, service).catch(() => undefined);
     const fresh = {
-      nodes:
-        slices && !('continue' in (slices.metadata ?? {}))
-          ? [...new Set(slices.items.flatMap(readyNodesIn))]
-          : [],
+      nodes: slices && !('continue' in (slices.metadata ?? {})) ? slices.items.flatMap(readyNodesIn) : [],
       expiresAt: performance.now() + Math.max(POLL_MS, this.#known.size * POLL_MS_PER_SERVICE),
     };
     this.#known.set(keyOf(service), fresh);

@@ -2,19 +2,23 @@
 // announces it at the next one on an EndpointSlice. Kubernetes copies a Service's labels to its EndpointSlices, so one
 // changed label gives both, in that order. Where it does not, an annotation on one slice is the second event.
 import type { V1EndpointSlice, V1EndpointSliceList, V1Service } from '@kubernetes/client-node';
+import type { Logger } from 'pino';
 import type { KubeClient } from '../../kube/client.ts';
-import { ignoring } from '../../kube/errors.ts';
+import { hasStatus, ignoring } from '../../kube/errors.ts';
 import { ENDPOINT_SLICES, pathOf, SERVICES } from '../../kube/paths.ts';
 import { digest } from '../../model/digest.ts';
-import { KUBE_VIP_DDNS, NUDGE, type Named } from '../../model/names.ts';
+import { keyOf, KUBE_VIP_DDNS, NUDGE, type Named } from '../../model/names.ts';
 import type { Service } from '../../model/service.ts';
 import { lookup } from '../../model/string-map.ts';
+import { messageOf } from '../../model/text.ts';
 import type { ServiceCache } from '../sweeper/stored-service.ts';
 
 export interface NudgeParts {
   client: KubeClient;
   services: ServiceCache;
   signal: AbortSignal;
+  log: Logger;
+  countNudge: () => void;
 }
 
 /** The label counts the tries for a value, so that a new leader goes on where the last one stopped. */
@@ -73,8 +77,7 @@ async function resetAndLabel(parts: NudgeParts, service: Service, labels: object
   return stored;
 }
 
-/** Fails with 409 if the Service has changed since we read it, as when kube-vip has just followed. */
-export async function nudge(
+async function write(
   parts: NudgeParts,
   service: Service,
   { value, attempt, withReset }: Nudge,
@@ -88,6 +91,20 @@ export async function nudge(
       : await parts.services.patch(service, { metadata: { labels } }, parts.signal);
   // An install may go without the right to EndpointSlices, which a Service with a selector seldom needs.
   await touchSlice(parts, service, mark).catch(spec?.selector ? ignoring(403) : undefined);
+}
+
+/** Fails with 409 if the Service has changed since we read it, as when kube-vip has just followed. */
+export async function nudge(parts: NudgeParts, service: Service, what: Nudge): Promise<void> {
+  const details = { service: keyOf(service), attempt: what.attempt, withReset: what.withReset };
+  try {
+    await write(parts, service, what);
+    parts.countNudge();
+    parts.log.info(details, 'Nudged kube-vip');
+  } catch (error) {
+    if (parts.signal.aborted || hasStatus(error, 404, 409)) throw error;
+    // It counts as a try all the same, so that one that is always refused ends in the warning.
+    parts.log.warn(details, `Could not nudge kube-vip. ${messageOf(error)}`);
+  }
 }
 
 export async function removeLabel({ client, signal }: NudgeParts, service: Named): Promise<void> {

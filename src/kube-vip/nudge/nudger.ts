@@ -1,22 +1,19 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Logger } from 'pino';
 import { valueOf } from '../plan/service.ts';
 import {
+  announcementProblem,
   announcersOf,
   entryNodesOf,
   hasBeenServed,
   hasLocalPolicy,
   isForKubeVip,
-  announcementProblem,
   type Announcers,
 } from '../plan/announcements.ts';
-import { hasStatus } from '../../kube/errors.ts';
-import { keyOf, namedBy, NUDGE } from '../../model/names.ts';
+import { namedBy, NUDGE } from '../../model/names.ts';
 import type { Policy } from '../../model/policy.ts';
 import type { Notice } from '../../model/reasons.ts';
 import type { Service } from '../../model/service.ts';
 import { lookup } from '../../model/string-map.ts';
-import { messageOf } from '../../model/text.ts';
 import type { NodeTracker } from '../../reconcile/node-tracker.ts';
 import type { Term } from '../../runtime/controller.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
@@ -44,36 +41,29 @@ const REPORTS_SETTLE_MS = 500;
 export class Nudger {
   readonly #parts: NudgerParts;
   readonly #writer: NudgeParts;
-  readonly #log: Logger;
-  readonly #countNudge: () => void;
   readonly #limiter: RateLimiter;
   readonly #endpoints: EndpointNodes;
   readonly #backlog = new Backlog();
   /** Only Services that kube-vip is behind with, or that carry our label. */
-  readonly #watched = new Map<
-    string,
-    { uid: string | undefined; schedule: NudgeSchedule; isLabelled: boolean }
-  >();
+  readonly #watched = new Map<string, { uid?: string; schedule: NudgeSchedule; isLabelled: boolean }>();
   #announcers: Announcers;
 
   constructor(parts: NudgerParts, { signal, queue }: Term, countNudge: () => void) {
     const { runtime, tracker, services } = parts;
     this.#parts = parts;
-    this.#writer = { client: runtime.client, services, signal };
+    this.#writer = { client: runtime.client, services, signal, log: runtime.log, countNudge };
     this.#endpoints = new EndpointNodes(this.#writer);
-    this.#log = runtime.log;
-    this.#countNudge = countNudge;
     this.#limiter = new RateLimiter(queue, signal);
     this.#announcers = announcersOf([...tracker.nodes.items.values()]);
     const reports = new Debouncer(REPORTS_SETTLE_MS, signal, () => {
       for (const key of this.#readReports()) queue.add(key);
     });
     tracker.onChange(signal, () => reports.noteChange());
-    if (!parts.noNudge) nudgeAfterOptOut(this.#writer, parts.policy, this.#log, countNudge);
+    if (!parts.noNudge) nudgeAfterOptOut(this.#writer, parts.policy);
   }
 
   /** For a Service that the sweeper has found or left right. `isManaged` is false for one that it leaves alone. */
-  async check(key: string, isManaged: boolean): Promise<{ notices: Notice[]; again?: number }> {
+  async check(key: string, isManaged: boolean): Promise<{ notices: Notice[]; requeueAfterMs?: number }> {
     const service = this.#parts.services.items.get(key);
     const value = service && isManaged ? this.#servedValue(service) : undefined;
     if (!service || value === undefined) {
@@ -93,7 +83,7 @@ export class Nudger {
     const next = Math.min(nudgeAt, isOverdue ? Infinity : schedule.warnAt, endpoints?.expiresAt ?? Infinity);
     return {
       notices: isOverdue ? [problem] : [],
-      again: next < Infinity ? Math.max(next - now, 0) : undefined,
+      requeueAfterMs: next < Infinity ? Math.max(next - now, 0) : undefined,
     };
   }
 
@@ -128,25 +118,15 @@ export class Nudger {
   async #nudgeIfDue(key: string, service: Service, value: string, schedule: NudgeSchedule): Promise<number> {
     if (this.#parts.noNudge) return Infinity;
     const dueAt = (): number => schedule.nudgeAt(this.#backlog.movedAt(service.namespace));
-    if (dueAt() > performance.now()) this.#limiter.forget(key);
-    // One with no status has no clients to lose, and anyone can make hundreds of those.
-    else if (this.#limiter.take(key, service.ingress.length > 0)) await this.#nudge(service, value, schedule);
-    else return Infinity;
-    return dueAt();
-  }
-
-  async #nudge(service: Service, value: string, schedule: NudgeSchedule): Promise<void> {
-    const details = { service: keyOf(service), attempt: schedule.tries + 1, withReset: schedule.needsReset };
-    try {
-      await nudge(this.#writer, service, { value, ...details });
-      this.#countNudge();
-      this.#log.info(details, 'Nudged kube-vip');
-    } catch (error) {
-      if (this.#writer.signal.aborted || hasStatus(error, 404, 409)) throw error;
-      // It counts as a try all the same, so that one that is always refused ends in the warning.
-      this.#log.warn(details, `Could not nudge kube-vip. ${messageOf(error)}`);
+    if (dueAt() <= performance.now()) {
+      // One with no status has no clients to lose, and anyone can make hundreds of those.
+      if (!this.#limiter.take(key, service.ingress.length > 0)) return Infinity;
+      const withReset = schedule.needsReset;
+      await nudge(this.#writer, service, { value, attempt: schedule.tries + 1, withReset });
+      schedule.nudged(performance.now(), withReset);
     }
-    schedule.nudged(performance.now(), details.withReset);
+    this.#limiter.forget(key);
+    return dueAt();
   }
 
   /** Gives the Services that a change in the agents' reports may affect. */

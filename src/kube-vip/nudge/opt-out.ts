@@ -1,11 +1,8 @@
 // Without its annotation kube-vip serves the addresses in the status. v1.2 takes that for a change, and drops them.
-import type { Logger } from 'pino';
 import { isServedByKubeVip } from '../plan/announcements.ts';
 import { concernsUs, valueOf, type AnnotatedService } from '../plan/service.ts';
-import { hasStatus } from '../../kube/errors.ts';
 import { namedBy } from '../../model/names.ts';
 import type { Policy } from '../../model/policy.ts';
-import { messageOf } from '../../model/text.ts';
 import { WorkQueue } from '../../runtime/work-queue.ts';
 import { nudge, removeLabel, type NudgeParts } from './nudge.ts';
 import { RateLimiter } from './rate-limiter.ts';
@@ -17,12 +14,7 @@ const STEP_MS = 1000;
  * Nudges each Service that has just lost our value, and then removes the label. The status stays right whether or not
  * kube-vip has dropped the addresses, so nothing tells which Services need it.
  */
-export function nudgeAfterOptOut(
-  parts: NudgeParts,
-  policy: Policy,
-  log: Logger,
-  countNudge: () => void,
-): void {
+export function nudgeAfterOptOut(parts: NudgeParts, policy: Policy): void {
   const { services, signal } = parts;
   const queue = new WorkQueue(signal);
   const limiter = new RateLimiter(queue, signal);
@@ -44,11 +36,7 @@ export function nudgeAfterOptOut(
     const service = services.items.get(key);
     if (!restsOnStatus(service)) return limiter.forget(key);
     if (!limiter.take(key, true)) return;
-    await nudge(parts, service, { value: '', attempt: 1, withReset: false }).catch((error: unknown) => {
-      if (hasStatus(error, 409)) throw error;
-      log.warn({ service: key }, `Could not nudge kube-vip. ${messageOf(error)}`);
-    });
-    countNudge();
+    await nudge(parts, service, { value: '', attempt: 1, withReset: false });
     labelled.add(key);
     queue.addAfter(key, STEP_MS);
   }

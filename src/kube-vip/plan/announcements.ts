@@ -96,7 +96,9 @@ export function noPodOnLeader(
   if (!hasLocalPolicy(service) || endpointNodes.length === 0) return undefined;
   const without = entryNodesOf(service, value, announcers).filter((name) => !endpointNodes.includes(name));
   if (without.length === 0) return undefined;
-  const [entry, pods] = [without, endpointNodes.toSorted()].map((names) => fitList(names, LIST_ROOM));
+  const [entry, pods] = [without, [...new Set(endpointNodes)].sort()].map((names) =>
+    fitList(names, LIST_ROOM),
+  );
   return notice(
     'NoPodOnLeader',
     `kube-vip takes its traffic to Node ${entry}, but its ready pods are on ${pods}`,

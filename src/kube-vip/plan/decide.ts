@@ -8,7 +8,7 @@ import type { Policy } from '../../model/policy.ts';
 import type { Notice, Outcome } from '../../model/reasons.ts';
 import { differing, type Edits } from '../../model/string-map.ts';
 import { splitList } from '../../model/text.ts';
-import { mistakesOf, overridden, valueReplaced } from './mistakes.ts';
+import { mistakesOf, overridden } from './mistakes.ts';
 import { misspelt } from '../../model/spelling.ts';
 import { fits, keep, release, write, type EditContext } from './edits.ts';
 import { exemptListed, unsafe } from './guard.ts';
@@ -150,15 +150,13 @@ export function decide(input: DecisionInput): Decision {
   const theirs = given === ours ? undefined : given;
   // A stored Service that is looked at again brings nothing new.
   const before = ours !== undefined || service === stored ? stored : undefined;
-  const replacing = (listed: string): Notice[] =>
-    list ? overridden(service, policy, theirs, listed) : valueReplaced(theirs, listed);
   return {
     reason,
     value,
     edits: differing(service.annotations, edits),
     warnings: [
       ...misspelt(service, policy),
-      ...(value ? replacing(value) : []),
+      ...(value && (list || value !== given) ? overridden(service, policy, theirs, value) : []),
       ...warnings,
       ...(list ? mistakesOf(service, before, policy, value) : []),
     ],

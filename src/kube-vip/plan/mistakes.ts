@@ -60,7 +60,7 @@ export function familyMissing({ ipFamilyPolicy }: Service, value: string): Notic
 }
 
 /** Nothing is said where the replaced value was the same addresses, spelled untidily. */
-export function valueReplaced(theirs: string | undefined, value: string): Notice[] {
+function valueReplaced(theirs: string | undefined, value: string): Notice[] {
   if (theirs === undefined || theirs === value) return [];
   const given = new Set(splitList(theirs).map((text) => parseAddress(text)?.text));
   const listed = value.split(',');

@@ -59,8 +59,7 @@ function kubeVipDelivery(
       await giveKeysBack({ client: runtime.client, services, signal: term.signal }, service, stored);
       // kube-vip starts a nudged Service afresh, which would delete a node's own address too.
       const isSafe = !plan.notices.some(({ reason }) => reason === 'UnsafeValue');
-      const { notices, again } = await nudger.check(keyOf(service), plan.list !== undefined && isSafe);
-      return { notices, requeueAfterMs: again };
+      return nudger.check(keyOf(service), plan.list !== undefined && isSafe);
     },
     onForget: (key) => nudger.release(key),
     overlapping: (service) => ports.neighbours(keyOf(service)),
