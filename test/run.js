@@ -17,6 +17,12 @@ const testsIn = (path) =>
 // Taken out before tap loads, or it would put them all in the name of each test's folder.
 const named = process.argv.splice(2).map((path) => resolve(path));
 const files = (named.length > 0 ? named : [join(ROOT, 'test/unit')]).flatMap(testsIn);
+if (files.length > 1 && files.some((file) => file.startsWith(join(ROOT, 'test/api')))) {
+  console.error(
+    'A file of test/api needs a process of its own, for its hooks and its cluster. Use `npm test -- FILE...`.',
+  );
+  process.exit(2);
+}
 
 /** Tests find their fixtures from where their own file is. */
 const ownUrls = {
