@@ -1,5 +1,7 @@
 // Random schedules through the real `direct`, its caches and its election, on a fake clock.
 import t from 'tap';
+import { Rivals } from '../../src/direct/plan/claims.ts';
+import { HostPorts } from '../../src/direct/plan/host-ports.ts';
 import { WatchCache } from '../../src/kube/watch-cache.ts';
 import { playContest, playTenant } from '../support/simulation/direct/play.js';
 import { finds, seeds } from '../support/simulation/seeded.js';
@@ -31,4 +33,21 @@ await t.test('it finds a new leader that trusts its stalled watches', async (t) 
   t.capture(WatchCache.prototype, 'refresh', async () => {});
   await finds(t, playContest, /came back/);
   await finds(t, playContest, /^\d+ ms: .* is given to/);
+});
+
+await t.test("it finds a plan that overlooks the host's ports", async (t) => {
+  t.capture(HostPorts.prototype, 'at', () => undefined);
+  await finds(t, playTenant, /is the host's/);
+});
+
+await t.test('it finds claims that are on addresses and not on Nodes', async (t) => {
+  const winnerOf = Reflect.get(Rivals.prototype, 'winnerOf');
+  t.capture(Rivals.prototype, 'winnerOf', function (places, ...rest) {
+    return winnerOf.call(
+      this,
+      places.filter((place) => !place.includes('/')),
+      ...rest,
+    );
+  });
+  await finds(t, playTenant, /belongs to the earlier web/);
 });

@@ -89,6 +89,7 @@ export class Rivals {
 export class Claims {
   readonly #index = new PortIndex();
   readonly #holders = new Map<string, Holder>();
+  readonly #reserved = new Map<string, readonly string[]>();
   readonly #oursByPort = new MultiMap<string, DirectService>();
   readonly #byNodePort = new MultiMap<string, string>();
 
@@ -120,10 +121,14 @@ export class Claims {
   /** Keeps others off the places for as long as a write may have stored them unknown to the cache. */
   reserve(service: DirectService, places: readonly string[]): void {
     const holder = { service, addedPorts: new Set<string>(), isMovable: true };
-    this.#hold(`${keyOf(service)} reserved`, holder, places, service.ports);
+    // A retry may ask for less than the write that went unanswered.
+    const all = [...new Set([...(this.#reserved.get(keyOf(service)) ?? []), ...places])];
+    this.#reserved.set(keyOf(service), all);
+    this.#hold(`${keyOf(service)} reserved`, holder, all, service.ports);
   }
 
   unreserve(key: string): void {
+    this.#reserved.delete(key);
     this.#release(`${key} reserved`);
   }
 

@@ -8,6 +8,7 @@ import { HOST_PORTS } from './judge.js';
 import { World } from './world.js';
 
 const NODES = [0, 1, 2];
+const NAMES = ['s0', 's1', 's2', 's3'];
 /** Long enough for a reboot to end, a dead watch to be noticed, and a pause for a rival to pass. */
 const HEALING_MS = 400_000;
 const WEB = 443;
@@ -72,15 +73,22 @@ const TENANT_STEPS = {
 
 /** A follower misses the last changes, and then takes over. */
 async function failOver(world, helpers) {
-  const { kind, pick, tick } = helpers;
+  const { kind, pick, tick, ports } = helpers;
   const lease = world.store.list('leases')[0];
   const leader = world.replicas.findIndex(({ link }) => link.identity === lease.spec.holderIdentity);
   if (leader < 0) return;
   world.replicas[1 - leader].link.stall(kind);
+  for (const name of kind === 'services' ? [pick(NAMES), pick(NAMES)] : []) {
+    const service = world.store.get('services', name);
+    if (service) world.edit(service, { spec: { ports: portsOf(...ports) } });
+    await tick(500);
+  }
   NODE_STEPS.changeAddress(world, helpers);
   await tick(pick([300, 1500]));
-  world.restart(leader);
+  world.replicas[leader].kill();
   world.store.put('leases', merge(world.store.list('leases')[0], { spec: { holderIdentity: '' } }));
+  await tick(2000);
+  world.restart(leader);
 }
 
 const times = (count, steps) => Array(count).fill(Object.entries(steps)).flat();
@@ -88,7 +96,6 @@ const times = (count, steps) => Array(count).fill(Object.entries(steps)).flat();
 const CONTEST = {
   steps: [...times(1, { ...FAULTS, failOver }), ...times(2, { ...OWNER_STEPS, ...NODE_STEPS })],
   ports: [80, 81, 82, 83],
-  flags: { flapLimit: '0' },
   async begin() {},
 };
 
@@ -115,7 +122,7 @@ const TENANT = {
 };
 
 function helpersFor(world, { ports }, pick, serial) {
-  const [index, name] = [pick(NODES), pick(['s0', 's1', 's2', 's3'])];
+  const [index, name] = [pick(NODES), pick(NAMES)];
   const service = world.store.get('services', name);
   const edit = (patch) => service && world.edit(service, patch);
   return {
@@ -133,8 +140,8 @@ function helpersFor(world, { ports }, pick, serial) {
   };
 }
 
-async function playOn({ clock, random, pick }, scenario, length) {
-  const world = new World(random, scenario.flags);
+async function playOn({ clock, random, pick }, seed, scenario, length = 150) {
+  const world = new World(random, { ...scenario.flags, ...(seed % 4 !== 0 && { flapLimit: '0' }) });
   const { judge } = world;
   const trace = [];
   for (const index of NODES) world.setNode(index, 1);
@@ -158,5 +165,5 @@ async function playOn({ clock, random, pick }, scenario, length) {
   };
 }
 
-export const playContest = (seed) => seeded(seed, (tools) => playOn(tools, CONTEST, 150));
-export const playTenant = (seed) => seeded(seed, (tools) => playOn(tools, TENANT, 150));
+export const playContest = (seed) => seeded(seed, (tools) => playOn(tools, seed, CONTEST));
+export const playTenant = (seed) => seeded(seed, (tools) => playOn(tools, seed, TENANT));

@@ -18,7 +18,6 @@ const now = () => new Date().toISOString().replace(/\.\d+/, '');
 
 export class World {
   store = new Store();
-  judge = new Judge(this.store);
   replicas = [];
   #random;
   #settings;
@@ -26,6 +25,7 @@ export class World {
   constructor(random, flags) {
     this.#random = random;
     this.#settings = readSettings(command.settings, { flags: { requireAgent: 'true', ...flags }, env: {} });
+    this.judge = new Judge(this.store, this.#settings.flapLimit > 0);
   }
 
   /** Kills the replica in this place, if there is one, and starts another. */
