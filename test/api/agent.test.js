@@ -118,6 +118,7 @@ await t.test('agent pods that are refused are named, with the way out', async (t
     });
   await cluster.setAgentsReady(0, 2);
   await enforce('baseline');
+  await cluster.setNodes({ down: { notReadyFor: 60 }, 'down-too': { notReadyFor: 60 } });
   t.match(await said(), [
     {
       reason: 'AgentRefused',
@@ -126,6 +127,7 @@ await t.test('agent pods that are refused are named, with the way out', async (t
     },
   ]);
   await enforce(null);
+  await cluster.setNodes({ down: null, 'down-too': null });
   t.match(await said(), [{ reason: 'AgentNotRunning' }]);
 
   const { name, namespace, uid } = (

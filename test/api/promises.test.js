@@ -129,7 +129,10 @@ async function keepsItsPromises(t, release) {
   });
 
   const hadAgents = Boolean(stored.values.agent);
-  if (!hadAgents) await waitsForTheNewAgents(t, cluster);
+  // The changelog's step for Nodes that run no agent.
+  if (hadAgents)
+    await cluster.kubectl(['annotate', 'node', 'excluded', 'flapping', 'silent', 'nodevip.io/floating-ips=']);
+  else await waitsForTheNewAgents(t, cluster);
 
   await t.test('the reports have every field', async (t) => {
     const fields = await reportFields(asAdmin);

@@ -58,10 +58,12 @@ async function checkPods(access: Access, daemonSet: V1DaemonSet, down: number): 
   } = daemonSet.status ?? {};
   const hasStatus = observedGeneration !== undefined;
   const detail = `${ready} of ${wanted} ready`;
-  if (hasStatus && ready + down >= wanted) return judged(NAME, detail);
-  const refusal = hasStatus && created >= wanted ? undefined : await whyRefused(access, daemonSet);
+  // A pod is created even for a Node that is down.
+  const areCreated = hasStatus && Math.max(created, ready) >= wanted;
+  const refusal = areCreated ? undefined : await whyRefused(access, daemonSet);
   if (refusal) return judged(NAME, 'its pods are refused', [refusal]);
   if (!hasStatus) return unknown(NAME, 'the DaemonSet has no status yet');
+  if (ready + down >= wanted) return judged(NAME, detail);
   return judged(NAME, detail, [await whyLacking(access, daemonSet, detail)]);
 }
 
