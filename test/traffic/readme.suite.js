@@ -10,12 +10,12 @@ import { until } from '../../dev/processes.js';
 import { portsOf, withDirect } from '../support/direct.js';
 import { announce, setK3sArgs, unwrapped } from '../support/reports.js';
 import { whoAnswers } from './client.js';
-import { startCoturn } from './internet.js';
+import { publicAddress, startHomeRouter } from './miniupnpd.js';
 import { OUTSIDE } from './network.js';
 import { commandsUnder, installCommand, newcomerOn } from './newcomer.js';
 import { assertBecomes, startRig } from './rig.js';
 
-const [A, NAT, FLOATING] = ['203.0.113.1', '203.0.113.100', '203.0.113.50'];
+const [A, NAT, FLOATING] = ['203.0.113.1', publicAddress(100), '203.0.113.50'];
 const rig = await startRig(t);
 await rig.kubectl(['delete', '--filename', `${MANIFESTS}/nodevip.yaml`]);
 const direct = withDirect(rig);
@@ -157,9 +157,7 @@ await t.test('a rented server with k3s, whose public address Kubernetes does not
 });
 
 await t.test('a home, where the cluster knows no public address', async (t) => {
-  const coturn = await startCoturn();
-  t.teardown(coturn.stop);
-  const router = await rig.addNatRouter(t, NAT);
+  const router = await startHomeRouter(t, rig, { outside: NAT, protocol: 'NAT-PMP' });
   const { node } = await addWeb(t, 'home', { behind: router });
   const other = await rig.addNode(t, 'nas', { behind: router });
   await rig.api.delete('/api/v1/nodes/nas');
@@ -168,9 +166,10 @@ await t.test('a home, where the cluster knows no public address', async (t) => {
 
   let text = await person.status();
   t.match(text, /^home +Ready .* PrivateOnly/m);
-  const ask = commandsUnder('First', text).find((command) => command.includes('stun:HOST:PORT'));
+  const ask = commandsUnder('First', text).find((command) => command.startsWith('helm'));
+  // This rig aims the webhook by hand, which Helm would report as a conflict.
   await rig.api.delete('/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/nodevip');
-  await person.type(ask.replace('stun:HOST:PORT', coturn.source));
+  await person.type(ask);
   await aimWebhook(rig, rig.webhookPort);
   await running.restartAgent();
   await until('discovery', async () => (await reportOf(rig, 'home')).discovered.length > 0);

@@ -103,9 +103,11 @@ function directHints(situation: Situation): Step[] {
       text: 'If a router forwards a fixed public address to a Node, give it to that Node:',
       commands: [annotateNode(situation)],
     },
-    setValues(situation, 'If that address changes, have the agents ask a STUN server for it.', [
-      'agent.discover=stun:HOST:PORT',
-    ]),
+    setValues(
+      situation,
+      'If that address changes, have the agents ask the router. Without UPnP or NAT-PMP, put stun:HOST:PORT for router.',
+      ['agent.discover=router'],
+    ),
     floating,
   ];
 }
