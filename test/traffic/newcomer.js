@@ -61,7 +61,8 @@ export async function newcomerOn(rig) {
       const lines = JSON.parse(stdout).results.map(({ name, address, port, reply, verdict, reasons }) =>
         [name, address && `${address}:${port}`, reply, verdict, reasons[0]].filter(Boolean).join(' '),
       );
-      return [code, ...lines];
+      // Whether a missing host is reported within the timeout depends on when ARP last gave up on it.
+      return [code, ...lines.map((line) => line.replace(' unreachable ', ' silent '))];
     },
   };
 }

@@ -121,9 +121,9 @@ await t.test('a rented server with k3s, whose public address Kubernetes does not
     await probes(t, [0, `web ${A}:80 silent notChecked SourceRanges`], 'a client that is not meant');
     await rig.patch('web', { spec: { loadBalancerSourceRanges: null } });
 
-    await create('rogue', [10_250]);
-    await direct.shows(t, 'rogue', [], 'ReservedPort');
-    await probes(t, [1, 'rogue miss ReservedPort'], 'no address', ['rogue']);
+    await create('second', [80]);
+    await direct.shows(t, 'second', [], 'PortConflict');
+    await probes(t, [1, 'second miss PortConflict'], 'no address', ['second']);
   });
 
   await t.test('a private Service must not answer on the public address', async (t) => {
@@ -183,8 +183,8 @@ await t.test('a home, where the cluster knows no public address', async (t) => {
   const inside = `web ${node.address}:80`;
   const fromOutside = (code, result) => [
     code,
-    `${inside} silent notChecked NoRoute`,
     `web ${NAT}:80 ${result}`,
+    `${inside} silent notChecked NoRoute`,
   ];
   await probes(t, fromOutside(0, 'answered pass'), 'traffic arrives');
   await router.forwardTo(other.address);
@@ -193,7 +193,7 @@ await t.test('a home, where the cluster knows no public address', async (t) => {
   await router.forwardTo('192.168.1.99');
   await probes(t, fromOutside(1, 'silent miss RouterNotForwarding'), 'a router that drops it');
   await router.forwardTo(node.address);
-  const atHome = [0, `${inside} answered pass`, `web ${NAT}:80 refused notChecked SameLAN`];
+  const atHome = [0, `web ${NAT}:80 refused notChecked SameLAN`, `${inside} answered pass`];
   await probes(t, atHome, 'a router with no hairpin is no miss', [], other);
 
   await rig.patch('web', { metadata: { annotations: { 'nodevip.io/addresses': 'external' } } });

@@ -41,6 +41,11 @@ function relabelled(
   );
 }
 
+const withMetadata = <Raw extends { metadata?: object }>(raw: Raw, changes: object): Raw => ({
+  ...raw,
+  metadata: { ...(raw.metadata as object), ...changes },
+});
+
 /** The report of an agent that has been told to look at its interfaces. */
 function discovering(raw: V1Node, policy: Policy): StringMap {
   const node = slimNode(raw, policy);
@@ -74,19 +79,15 @@ export async function preview(access: Access, before: Snapshot, proposal: Propos
   const node = (raw: V1Node): V1Node => {
     const { name = '', labels, annotations } = raw.metadata ?? {};
     const report = proposal.discoversInterface ? discovering(raw, policy) : {};
-    const edited = {
+    return withMetadata(raw, {
       labels: relabelled(labels, proposal.nodeLabels.get(name)),
       annotations: { ...annotations, ...report },
-    };
-    return { ...raw, metadata: { ...raw.metadata, ...edited } as V1Node['metadata'] };
+    });
   };
   const service = (raw: V1Service): V1Service => {
     const { name = '', namespace, labels = {} } = raw.metadata ?? {};
     if (!optedIn.has(keyOf({ namespace, name }))) return raw;
-    return {
-      ...raw,
-      metadata: { ...raw.metadata, labels: relabelled(labels, labelChanges(policy.serviceSelector, labels)) },
-    };
+    return withMetadata(raw, { labels: relabelled(labels, labelChanges(policy.serviceSelector, labels)) });
   };
   const reach = { namespaces: [], isOnlyThere: false };
   const after = await takeSnapshot(access, settingsAfter(before, proposal), reach, { node, service });
