@@ -557,6 +557,73 @@ spec:
       message: An agent may change only the annotation nodevip.io/report.
       reason: Forbidden
 ---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: "nodevip-addresses"
+  labels:
+    app.kubernetes.io/instance: nodevip
+    app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector: {}
+    matchPolicy: Equivalent
+    objectSelector: {}
+    resourceRules:
+      - apiGroups: ['']
+        apiVersions: [v1]
+        resources: [services]
+        operations: ["CREATE","UPDATE"]
+        scope: Namespaced
+  matchConditions:
+    - name: has-the-annotation
+      expression: object.metadata.?annotations[?'nodevip.io/addresses'].orValue('').trim() != ''
+    - name: is-not-direct
+      expression: '!(request.userInfo.username == "system:serviceaccount:nodevip-system:nodevip-direct")'
+  variables:
+    - name: value
+      expression: object.metadata.annotations['nodevip.io/addresses']
+    - name: kind
+      expression: variables.value.trim().lowerAscii()
+    - name: labels
+      expression: object.metadata.?labels.orValue({})
+    - name: isNewValue
+      expression: >-
+        oldObject == null || oldObject.metadata.?annotations[?'nodevip.io/addresses'].orValue('') != variables.value
+    # What is already stored must not block an edit of something else, such as a finalizer.
+    - name: isChecked
+      expression: >-
+        variables.kind == 'private' &&
+        (variables.isNewValue || object.spec != oldObject.spec || object.metadata.?labels != oldObject.metadata.?labels)
+    - name: className
+      expression: object.spec.?loadBalancerClass.orValue('')
+    - name: isServed
+      expression: >-
+        false
+    # Nobody owns a nodePort that the API server allocated, and direct removes those.
+    - name: asksForNodePorts
+      expression: >-
+        dyn(object.metadata).?managedFields.orValue([]).exists(entry,
+        entry.?fieldsV1[?'f:spec'][?'f:ports'].orValue({}).exists(key,
+        'f:nodePort' in entry.fieldsV1['f:spec']['f:ports'][key]) ||
+        object.spec.?allocateLoadBalancerNodePorts.orValue(false) && entry.?operation.orValue('') == 'Apply' &&
+        entry.?fieldsV1[?'f:spec'][?'f:allocateLoadBalancerNodePorts'].hasValue())
+  validations:
+    - expression: "!variables.isNewValue || variables.kind in ['auto', 'private', 'external', 'internal', 'both']"
+      message: nodevip.io/addresses must be auto, private, external, internal or both. [InvalidAddressKind]
+    - expression: "!variables.isChecked || variables.isServed || object.spec.type in ['ClusterIP', 'ExternalName']"
+      message: >-
+        nodevip.io/addresses is private, but only nodevip direct can keep a Service private, and
+        it is not installed. Set the chart value direct.enabled, and use the class nodevip.io/direct. [NotPrivate]
+    - expression: "!variables.isChecked || size(object.spec.?externalIPs.orValue([])) == 0"
+      message: nodevip.io/addresses is private, but spec.externalIPs answer every client. Remove them. [NotPrivate]
+    - expression: "!variables.isChecked || !variables.isServed || !variables.asksForNodePorts"
+      message: >-
+        nodevip.io/addresses is private, but a NodePort answers every client. Remove each nodePort, and do not set
+        allocateLoadBalancerNodePorts to true. [NotPrivate]
+---
 # The right to patch an EndpointSlice is the right to redirect its traffic. This leaves only one annotation.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -682,12 +749,12 @@ spec:
     - name: unknownKeys
       expression: >-
         object.metadata.?annotations.orValue({}).filter(key,
-        key.matches(r'(?i)^node-?vip(\.\w+)?/') && !key.matches(r'^nodevip\.io/(owner-|tailscale-|nudge$|applied-by$)') &&
+        key.matches(r'(?i)^node-?vip(\.\w+)?/') && !key.matches(r'^nodevip\.io/(owner-|tailscale-|nudge$|applied-by$|filled-in$)') &&
         !(key in ["nodevip.io/paused","nodevip.io/extra-ips","nodevip.io/node-selector","nodevip.io/addresses","kube-vip.io/loadbalancerIPs"]))
   validations:
     - expression: >-
         !variables.className.matches(r'(?i)^node-?vip(\.\w+)?/') ||
-        variables.className in ["nodevip.io/direct","nodevip.io/tailscale","nodevip.io/allocator","kube-vip.io/kube-vip-class"]
+        variables.className in ["nodevip.io/direct","nodevip.io/tailscale","nodevip.io/allocator","nodevip.io/companion","kube-vip.io/kube-vip-class"]
       messageExpression: >-
         'nodevip: nothing serves the class ' + variables.className +
         '; there are nodevip.io/direct, nodevip.io/tailscale, nodevip.io/allocator [UnknownClass]'
@@ -707,6 +774,18 @@ metadata:
     app.kubernetes.io/version: 0.2.0
 spec:
   policyName: "nodevip-agent"
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: "nodevip-addresses"
+  labels:
+    app.kubernetes.io/instance: nodevip
+    app.kubernetes.io/name: nodevip
+    app.kubernetes.io/version: 0.2.0
+spec:
+  policyName: "nodevip-addresses"
   validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1

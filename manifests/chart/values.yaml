@@ -128,7 +128,7 @@ direct:
   replicas: 1
   # Also take LoadBalancers that have no class, except those that the webhook manages.
   claimClassless: false
-  # external, internal, both, or auto: a Node's ExternalIPs, else its InternalIPs.
+  # private, external, internal, both, or auto: a Node's ExternalIPs, else its InternalIPs.
   addresses: auto
   # The gateway label and nodevip.io/extra-ips count only inside these ranges.
   extraCidrs: []

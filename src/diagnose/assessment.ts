@@ -1,6 +1,7 @@
 // The decision about a Service, and what a person should know of it, whichever way its addresses are delivered.
 import type { AddressList } from '../addresses/choose.ts';
 import type { NodeView } from '../addresses/node-view.ts';
+import { COMPANION_CLASS } from '../model/names.ts';
 import type { Policy } from '../model/policy.ts';
 import type { Reason } from '../model/reasons.ts';
 import { matches } from '../model/selector.ts';
@@ -49,6 +50,8 @@ export const isOptedIn = ({ labels }: Service, { serviceSelector }: Policy): boo
 
 /** Whether someone might expect it to have addresses from us. */
 export function isOfInterest(service: ListedService, policy: Policy): boolean {
+  // Its owner stands for it.
+  if (service.loadBalancerClass === COMPANION_CLASS) return false;
   return service.type === 'LoadBalancer' || service.records.length > 0 || isOptedIn(service, policy);
 }
 

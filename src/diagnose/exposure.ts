@@ -42,14 +42,16 @@ export function exposureReader({ cluster }: Snapshot): (assessment: Assessment) 
   return ({ service, stored, summary }) => {
     const addresses = service === stored ? addressesOf(summary) : splitList(summary.wanted ?? '');
     const ranges = service.sourceRanges.flatMap((text) => parseCidr(text.trim()) ?? []);
-    const admitsStrangers = ranges.length === 0 || !ranges.every(isPrivateRange);
+    // `direct` closes it once it is applied.
+    const willBeClosed = service !== stored && service.direct.exposure.isPrivate;
+    const admitsStrangers = !willBeClosed && (ranges.length === 0 || !ranges.every(isPrivateRange));
     const forwarded = new Set(
       admitsStrangers ? addresses.flatMap((address) => outsideOf.get(address) ?? []) : [],
     );
     return {
       ports: service.ports,
       public: addresses.filter(isKnownPublic),
-      publicNodePorts: places.length > 0 ? service.nodePorts : [],
+      publicNodePorts: places.length > 0 && !willBeClosed ? service.nodePorts : [],
       publicByNat: [...forwarded].filter((address) => !addresses.includes(address)),
     };
   };

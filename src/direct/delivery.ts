@@ -1,10 +1,9 @@
 // `direct` under the shared reconciler.
-import type { V1Service } from '@kubernetes/client-node';
 import { hasStatus, ignoring, Refusal } from '../kube/errors.ts';
-import type { WatchCache } from '../kube/watch-cache.ts';
 import { keyOf } from '../model/names.ts';
 import type { Delivery, Plan, ServiceRecord } from '../reconcile/delivery.ts';
-import type { DirectCluster } from './plan/cluster.ts';
+import { Companions } from './exposure/companions.ts';
+import type { WriterParts } from './exposure/parts.ts';
 import { contested, decideStatus, type StatusDecision } from './plan/decide.ts';
 import { bareWithdrawal, conditionFor, statusPatch } from './plan/patch.ts';
 import { directName } from './plan/policy.ts';
@@ -21,10 +20,7 @@ export interface DirectState {
   orphanedAt: number | undefined;
 }
 
-export interface DeliveryParts {
-  cluster: DirectCluster;
-  services: WatchCache<V1Service, DirectService>;
-  signal: AbortSignal;
+export interface DeliveryParts extends WriterParts {
   recordOf: (key: string) => ServiceRecord<DirectState> | undefined;
 }
 
@@ -60,7 +56,8 @@ function planOf(service: DirectService, decision: StatusDecision, state: Partial
 }
 
 export function directDelivery(parts: DeliveryParts): Delivery<DirectService, DirectPlan, DirectState> {
-  const { cluster, services, signal, recordOf } = parts;
+  const { cluster, services, recordOf } = parts;
+  const { signal } = parts.term;
   const manager = directName(cluster.policy);
   const isBlocked = (service: DirectService): boolean => recordOf(keyOf(service))?.blocked !== undefined;
   /** By Node: until when its first report is waited for. */
@@ -75,6 +72,15 @@ export function directDelivery(parts: DeliveryParts): Delivery<DirectService, Di
     for (const entry of awaited) if (entry[1] > now) return entry;
     return [];
   }
+
+  function decide(service: DirectService): StatusDecision {
+    const [now, record] = [performance.now(), recordOf(keyOf(service))];
+    const orphanedAt = record?.uid === service.uid ? record?.state.orphanedAt : undefined;
+    const isHoldOver = now - (orphanedAt ?? now) >= HOLD_MS;
+    return decideStatus(service, cluster, { isBlocked, isHoldOver, awaitedNode: awaitedNode(now)[0] });
+  }
+
+  const companions = new Companions(parts, decide);
 
   /** A Service's owner can make a whole write fail for ever, by constant edits or by filling the object. Not this one. */
   async function withdrawRegardless(service: DirectService, { addresses }: StatusDecision): Promise<void> {
@@ -92,12 +98,8 @@ export function directDelivery(parts: DeliveryParts): Delivery<DirectService, Di
     plan(service, { state }) {
       if (!concernsUs(service)) return undefined;
       const now = performance.now();
-      const isHoldOver = now - (state.orphanedAt ?? now) >= HOLD_MS;
-      const decision = decideStatus(service, cluster, {
-        isBlocked,
-        isHoldOver,
-        awaitedNode: awaitedNode(now)[0],
-      });
+      const decision = decide(service);
+      companions.notePlan(service, decision);
       const isOrphaned = decision.hasOrphan || decision.cause === 'HoldEnded';
       state.orphanedAt = isOrphaned ? (state.orphanedAt ?? now) : undefined;
       return planOf(service, decision, state);

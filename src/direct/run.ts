@@ -1,6 +1,7 @@
 import type { V1EndpointSlice, V1Service } from '@kubernetes/client-node';
 import type { Signature } from '../addresses/history.ts';
 import { isBehindNat } from '../addresses/node-view.ts';
+import { startFilling } from './exposure/filler.ts';
 import { DirectCluster } from './plan/cluster.ts';
 import { SERVICE_NAME, slimSlice, type ReadyNodes } from './plan/endpoints.ts';
 import { directName, type DirectPolicy } from './plan/policy.ts';
@@ -99,6 +100,8 @@ export async function publishContinuously(runtime: Runtime, settings: DirectSett
     eventsYield: true,
     lead(term) {
       const { signal } = term;
+      const parts = { runtime, term, services, cluster };
+      startFilling(parts);
       const reconciler: Reconciler<DirectService, DirectPlan, DirectState> = new Reconciler(
         {
           runtime,
@@ -110,7 +113,7 @@ export async function publishContinuously(runtime: Runtime, settings: DirectSett
           contested: 'StatusContested',
         },
         term,
-        directDelivery({ cluster, services, signal, recordOf: (key) => reconciler.records.get(key) }),
+        directDelivery({ ...parts, recordOf: (key) => reconciler.records.get(key) }),
       );
       // An older Service may no longer want a Node that a younger one has left to it.
       slices.subscribe(signal, (_key, ...versions) => {

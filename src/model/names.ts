@@ -8,6 +8,7 @@ export const DEDICATED = 'nodevip.io/dedicated';
 export const EXTERNAL_IPS = 'nodevip.io/external-ips';
 export const FLOATING_IPS = 'nodevip.io/floating-ips';
 export const IP_MODE = 'nodevip.io/ip-mode';
+export const COMPANION_CLASS = 'nodevip.io/companion';
 export const FILLED_IN = 'nodevip.io/filled-in';
 export const POOL = 'svccontroller.k3s.cattle.io/lbpool';
 export const EXCLUDED = 'node.kubernetes.io/exclude-from-external-load-balancers';

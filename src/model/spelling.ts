@@ -1,10 +1,12 @@
 // Names that were meant to be ours. Kubernetes takes any key and any class, so nothing else would say a word.
 import { closest, distance } from 'fastest-levenshtein';
 import {
+  COMPANION_CLASS,
   DEDICATED,
   EXTERNAL_IPS,
   EXTRA_IPS,
   FLOATING_IPS,
+  IP_MODE,
   NODE_SELECTOR,
   OUR_PREFIX,
   PAUSED,
@@ -30,11 +32,11 @@ export const SERVICE_KEYS: Vocabulary = {
 };
 export const NODE_KEYS: Vocabulary = {
   labels: [DEDICATED],
-  annotations: [EXTERNAL_IPS, FLOATING_IPS, REPORT],
+  annotations: [EXTERNAL_IPS, FLOATING_IPS, IP_MODE, REPORT],
 };
 
 /** Written by nodevip itself, and never by hand. */
-export const GENERATED = /^nodevip\.io\/(owner-|tailscale-|nudge$|applied-by$)/;
+export const GENERATED = /^nodevip\.io\/(owner-|tailscale-|nudge$|applied-by$|filled-in$)/;
 /** Each costs a warning and an Event, and a tenant chooses how many there are. */
 const MAX_KEYS = 3;
 
@@ -86,7 +88,8 @@ function unknownKey({ field, key }: MetadataKey, meant?: MetadataKey): Notice {
 
 /** `served` is the class of the webhook's Services. */
 export function unknownClass({ loadBalancerClass = '' }: Service, served: string): Notice | undefined {
-  if (!looksOurs(loadBalancerClass) || [served, ...CLASSES].includes(loadBalancerClass)) return undefined;
+  if (!looksOurs(loadBalancerClass) || [served, COMPANION_CLASS, ...CLASSES].includes(loadBalancerClass))
+    return undefined;
   const meant = meantBy(loadBalancerClass, CLASSES);
   const guess = meant ? `did you mean ${meant}?` : `there are ${CLASSES.join(', ')}`;
   const message = `nothing serves the class ${quote(loadBalancerClass, 80)}; ${guess}`;

@@ -89,26 +89,18 @@ await t.test('the kind of address, families, selectors and extras', async (t) =>
   });
   await direct.start(t, { args: ['--extra-cidrs=198.51.100.0/24'] });
   await direct.create('web', [80]);
-  await direct.shows(t, 'web', ['10.0.0.3', A, B], 'Published');
+  await direct.shows(t, 'web', [A, B, '10.0.0.3'], 'PrivateAddressListed');
   await annotate('web', { 'nodevip.io/addresses': 'external' });
   await direct.shows(t, 'web', [A, B], 'Published');
   await annotate('web', { 'nodevip.io/addresses': ' Internal\r\n' });
   const internal = ['10.0.0.1', '10.0.0.2', '10.0.0.3'];
   await direct.shows(t, 'web', internal, 'Published');
-  await annotate('web', { 'nodevip.io/addresses': 'intrenal' });
-  await direct.shows(
-    t,
-    'web',
-    internal,
-    'InvalidAddressKind',
-    'a misspelling loses nothing and exposes nothing',
-  );
-  t.match((await cluster.event('web', 'InvalidAddressKind')).message, /"intrenal", not one of/);
+  await t.rejects(annotate('web', { 'nodevip.io/addresses': 'intrenal' }), /InvalidAddressKind/);
 
   await annotate('web', { 'nodevip.io/addresses': 'both', 'nodevip.io/node-selector': 'zone=x' });
-  await direct.shows(t, 'web', ['10.0.0.1', A], 'Published');
+  await direct.shows(t, 'web', [A, '10.0.0.1'], 'Published');
   await annotate('web', { 'nodevip.io/node-selector': 'zone in (' });
-  await direct.shows(t, 'web', ['10.0.0.1', A], 'InvalidNodeSelector');
+  await direct.shows(t, 'web', [A, '10.0.0.1'], 'InvalidNodeSelector');
   await annotate('web', { 'nodevip.io/addresses': null, 'nodevip.io/node-selector': 'zone=x' });
   await cluster.patch('web', { spec: { ipFamilyPolicy: 'RequireDualStack' } });
   await direct.shows(t, 'web', [A, A6], 'Published');
@@ -181,16 +173,16 @@ await t.test(
     await direct.shows(t, 'web', [], 'AwaitingAgent');
     await report('a', { own: ['10.0.0.1', A, A6], checked: [A, A6] });
     await report('b', { own: ['10.0.0.2'], checked: [B] });
-    await direct.shows(t, 'web', ['10.0.0.2', A, B], 'Published');
+    await direct.shows(t, 'web', [A, B, '10.0.0.2'], 'PrivateAddressListed');
     await cluster.setNodes({ off: { labels: { [NODE_LABEL]: null } } });
     await direct.create('paused', [81]);
-    await direct.shows(t, 'paused', ['10.0.0.2', A, B], 'Published');
+    await direct.shows(t, 'paused', [A, B, '10.0.0.2'], 'PrivateAddressListed');
     await annotate('paused', { 'nodevip.io/paused': 'true' });
     await report('off', { ipvs: true });
     await direct.shows(t, 'paused', [], 'ProxyModeIPVS');
     t.match(conditionOf(await direct.shows(t, 'web', [], 'ProxyModeIPVS')).message, /Node off/);
     await report('off', { ipvs: false });
-    await direct.shows(t, 'web', ['10.0.0.2', A, B], 'Published');
+    await direct.shows(t, 'web', [A, B, '10.0.0.2'], 'PrivateAddressListed');
   },
 );
 

@@ -16,7 +16,7 @@ const cluster = await startCluster(t, {
 const { api } = cluster;
 const [admin, direct] = [asPerson(cluster), withDirect(cluster)];
 const controller = await direct.start(t);
-const ALL = [LAN, A, B];
+const ALL = [A, B, LAN];
 
 const annotated = (annotations, spec = {}) => ({ metadata: { annotations }, spec });
 const summary = (all) => all.map(({ severity, reason, object }) => `${severity} ${reason} ${object}`);
@@ -46,7 +46,7 @@ await t.test("healthy: no note, and each address's source under the controller's
     unwrapped(stdout).trim(),
     `Install ${NAMESPACE}/nodevip Passed: agent, direct replicas, direct leader ` +
       'Found: ServiceLB was not found; kube-vip was not found; the proxy uses no IPVS ' +
-      `NODE STATUS STATE NETWORK EXTERNAL-IP a Ready Listed OnInterface ${A} b Ready Listed OnInterface ${B} ` +
+      `NODE STATUS STATE NETWORK EXTERNAL-IP a Ready Listed OnInterface ${A} b Ready Listed BehindNAT ${B} ` +
       `NAMESPACE SERVICE STATE PUBLIC ADDRESSES default web Published 80 ${ALL.join()} ` +
       'No problem found in the cluster. Routers and firewalls were not seen. To try them, run: nodevip probe',
   );
@@ -76,8 +76,8 @@ await t.test('each refusal has its reason, and none is called stale', async (t) 
   const cases = {
     clash: [[443], {}, [], 'PortConflict'],
     extra: [[81], annotated({ 'nodevip.io/extra-ips': EXTRA }), ALL, 'ExtraNotAllowed'],
-    kind: [[82], annotated({ 'nodevip.io/addresses': 'inner' }), [], 'InvalidAddressKind'],
     local: [[83], { spec: { externalTrafficPolicy: 'Local' } }, [], 'NoAddress'],
+    pin: [[82], { spec: { loadBalancerIP: '192.168.1.60' } }, [LAN], 'PinNotMet'],
     ssh: [[22], {}, [], 'ReservedPort'],
   };
   for (const [name, [ports, patch, addresses, reason]] of Object.entries(cases)) {
@@ -90,7 +90,7 @@ await t.test('each refusal has its reason, and none is called stale', async (t) 
     Object.entries(cases).map(([name, [, , , reason]]) => [name, [reason]]),
   );
   t.match(report.findings[0], {
-    message: `port 443/TCP is used by shop/first, so it goes without ${ALL.join()}`,
+    message: `port 443/TCP is used by shop/first, so it goes without ${ALL.toSorted().join()}`,
   });
   t.match(report.findings.at(-1), { reason: 'NoAddress', remedy: /^Run a pod there/ });
   t.has(await explained(['local']), { leftOut: [{ reason: 'NoLocalEndpoint' }] });
@@ -151,6 +151,12 @@ await t.test('with the controller stopped, the cause comes before the stale stat
   await api.delete(`/apis/apps/v1/namespaces/${NAMESPACE}/deployments/nodevip-direct`);
   t.strictSame(
     (await findings()).map(({ reason }) => reason),
-    ['ServiceLBLeftOver', 'ControllerNotInstalled', 'ControllerNotInstalled'],
+    [
+      'ServiceLBLeftOver',
+      'ControllerNotInstalled',
+      'PrivateAddressListed',
+      'ControllerNotInstalled',
+      'PrivateAddressListed',
+    ],
   );
 });

@@ -93,13 +93,16 @@ test('wrong values are refused by name', async (t) => {
   for (const [values, message] of cases) await t.rejects(render(values), message, JSON.stringify(values));
 });
 
-test('without the webhook and the agent only the settings and the spelling check remain', async (t) => {
+test('without the webhook and the agent only the settings and the checks of spelling and of `private` remain', async (t) => {
   const webhook = { enabled: false };
   for (const tls of [{}, { certManager: { enabled: true }, clientCa: PEM }]) {
     const { objects, settings } = await render({ webhook, tls, agent: { enabled: false } });
     t.strictSame(
       objects.map(({ kind }) => kind),
-      ['ConfigMap', 'ValidatingAdmissionPolicy', 'ValidatingAdmissionPolicyBinding'],
+      [
+        'ConfigMap',
+        ...['ValidatingAdmissionPolicy', 'ValidatingAdmissionPolicyBinding'].flatMap((kind) => [kind, kind]),
+      ],
     );
     t.hasStrict(settings, {
       NODEVIP_NO_WEBHOOK: 'true',

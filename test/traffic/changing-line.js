@@ -27,7 +27,7 @@ export async function createChangingLine(t, rig, { name, source, first, seconds 
     assert.deepEqual((await reportOf(rig, name))?.discovered, [{ address, source }]);
     assert.equal(await rig.value(`${name}-listed`), router && address, "kube-vip's list");
     const published = ingressOf(await rig.service(`${name}-direct`));
-    assert.deepEqual(published, router ? [node.address, address] : [address]);
+    assert.deepEqual(published, router ? [address, node.address] : [address]);
     assert.equal(await whoAnswers(address, PORT), 'pod');
     return true;
   }

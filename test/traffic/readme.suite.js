@@ -158,7 +158,7 @@ await t.test('a rented server with k3s, whose public address Kubernetes does not
 
 await t.test('a home, where the cluster knows no public address', async (t) => {
   const router = await startHomeRouter(t, rig, { outside: NAT, protocol: 'NAT-PMP' });
-  const { node } = await addWeb(t, 'home', { behind: router });
+  const { node, pod } = await addWeb(t, 'home', { behind: router });
   const other = await rig.addNode(t, 'nas', { behind: router });
   await rig.api.delete('/api/v1/nodes/nas');
   await router.forwardTo(node.address);
@@ -178,6 +178,8 @@ await t.test('a home, where the cluster knows no public address', async (t) => {
   t.match(text, new RegExp(`^home +Ready .* BehindNAT +${NAT}`, 'm'));
   t.match(unwrapped(text), new RegExp(`default/web <none> \\S*${NAT}\\S* BECOMES PUBLIC`));
   await followToDirect(t, text, running);
+  await until('its companion', () => rig.service('web-nodevip'));
+  await rig.setEndpoints('web-nodevip', [pod]);
   await answers(t, NAT, 'web');
 
   const inside = `web ${node.address}:80`;

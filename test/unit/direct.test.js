@@ -104,7 +104,7 @@ t.test('past the limit whole Nodes are kept, and a new Node displaces none', asy
       numbers(first, 100).map((n) => [`n${n}`, { external: [`203.0.113.${n}`], internal: [`10.0.0.${n}`] }]),
     );
   const pairs = (from, length) =>
-    ['10.0.0', '203.0.113'].flatMap((net) => numbers(from, length).map((n) => `${net}.${n}`));
+    ['203.0.113', '10.0.0'].flatMap((net) => numbers(from, length).map((n) => `${net}.${n}`));
   const world = simulate({ addresses: 'both' });
   world.setNodes(nodesFrom(10));
   world.create('web', [80]);

@@ -35,7 +35,7 @@ spec:
   validations:
     - expression: >-
         !variables.className.{{ $looksOurs }} ||
-        variables.className in {{ append $classes .Values.settings.loadBalancerClass | compact | toJson }}
+        variables.className in {{ concat $classes (list "nodevip.io/companion" .Values.settings.loadBalancerClass) | compact | toJson }}
       messageExpression: >-
         'nodevip: nothing serves the class ' + variables.className +
         '; there are {{ join ", " $classes }} [UnknownClass]'

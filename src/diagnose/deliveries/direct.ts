@@ -21,12 +21,14 @@ import { pauseFindings } from './opt-in.ts';
 
 /** A Service with a thousand neighbours must not fill the report. */
 const MAX_CLASHES = 5;
+const GATEWAY_ADDRESSES = 16;
 const CLEANUP = 'service.kubernetes.io/load-balancer-cleanup';
 
-/** The API server settles the families of a Service from a file only when it stores it. */
+/** The API server settles the families of a Service from a file only when it stores it, and `direct` then fills it in. */
 function asSeen({ service, stored }: ServiceRequest, { cluster }: Snapshot): DirectService {
   if (service === stored) return service.direct;
-  return { ...service.direct, ipFamilies: familiesOf(service, stored, cluster?.families ?? []) };
+  const exposure = { ...service.direct.exposure, due: undefined };
+  return { ...service.direct, exposure, ipFamilies: familiesOf(service, stored, cluster?.families ?? []) };
 }
 
 function clusterOf(requests: readonly DirectService[], snapshot: Snapshot): DirectCluster | undefined {
@@ -83,6 +85,11 @@ function noticesOf(service: DirectService, { notices, lost, conflict, addresses 
   return [...clashes, ...others, ...familyMissing(service, addresses.join())];
 }
 
+function gatewayFindings(service: ListedService, { addresses }: StatusDecision): Finding[] {
+  const message = `it lists ${addresses.length} addresses, and a Gateway would keep the first ${GATEWAY_ADDRESSES}`;
+  return addresses.length > GATEWAY_ADDRESSES ? [note('OverGatewayLimit', objectOf(service), message)] : [];
+}
+
 function staleFindings(service: ListedService, { addresses }: StatusDecision, snapshot: Snapshot): Finding[] {
   const { ingress } = service.direct;
   if (ingress.toSorted().join() === addresses.toSorted().join()) return [];
@@ -125,6 +132,8 @@ function recalled({ service, stored }: ServiceRequest): Outcome {
   return { reason: reason ?? null, wanted: null, choice: undefined, findings };
 }
 
+const servedOn = ({ addresses, unlisted = [] }: StatusDecision): string[] => [...addresses, ...unlisted];
+
 function decided(
   request: ServiceRequest,
   seen: DirectService,
@@ -138,6 +147,7 @@ function decided(
   const isAtWork = service === stored && snapshot.direct.deployment === 'read';
   const findings = [
     ...noticeFindings(notices, service, snapshot.kubectl, desired?.list),
+    ...gatewayFindings(service, decision),
     ...(isAtWork ? staleFindings(service, decision, snapshot) : []),
     ...(isAtWork && outcome === 'Published' ? endpointFindings(service, snapshot) : []),
   ];
@@ -145,7 +155,7 @@ function decided(
     // NoAddress speaks of the Nodes, which are not at fault where a port is taken.
     reason: (outcome === 'NoAddress' && !desired?.obstacle && notices[0]?.reason) || outcome,
     wanted: addresses.join() || null,
-    choice: desired && { list: desired.list, nodes: cluster.nodes, granted: addresses },
+    choice: desired && { list: desired.list, nodes: cluster.nodes, granted: servedOn(decision) },
     findings,
   };
 }

@@ -3,6 +3,7 @@ import { contains, parseAddress, type Address } from '../../model/address.ts';
 import { notice, type Notice } from '../../model/reasons.ts';
 import { shorten } from '../../model/text.ts';
 import { isAmong } from '../../ports/reserved-ports.ts';
+import { whyNotPrivate } from '../exposure/exposure.ts';
 import { assign, isDesired } from './assign.ts';
 import type { Clash, Rivals } from './claims.ts';
 import type { DirectCluster } from './cluster.ts';
@@ -103,7 +104,8 @@ export class AddressCheck {
   }
 
   #placesFor(other: DirectService, desired: DesiredAddresses): ReadonlySet<string> {
-    if (refusalOf(other.ports, other, this.#cluster)) return new Set();
+    if (refusalOf(other.ports, other, this.#cluster) || whyNotPrivate(other.exposure)?.length)
+      return new Set();
     const check = new AddressCheck(other, this.#cluster, desired);
     const { addresses } = assign(other, desired, (address) => check.#takenAt(address));
     return new Set(check.targetsOf(addresses).flatMap(({ places }) => places));

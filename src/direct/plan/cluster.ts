@@ -7,6 +7,7 @@ import { keyOf } from '../../model/names.ts';
 import type { Node } from '../../model/node.ts';
 import { pauseSetting } from '../../model/scope.ts';
 import { splitPort } from '../../ports/reserved-ports.ts';
+import { Pairs } from '../exposure/pairs.ts';
 import { Claims } from './claims.ts';
 import { desiredOf, type DesiredAddresses } from './desired.ts';
 import type { ReadyNodes } from './endpoints.ts';
@@ -59,6 +60,7 @@ function factsOf(view: NodeView): NodeFacts {
 export class DirectCluster {
   readonly policy: DirectPolicy;
   readonly claims = new Claims();
+  readonly pairs: Pairs;
   readonly #view: () => NodeView;
   readonly #services = new Map<string, DirectService>();
   readonly #slices = new MultiMap<string, ReadyNodes>();
@@ -67,6 +69,7 @@ export class DirectCluster {
   /** `view` must have no guard, and give the same object for as long as the Nodes stay the same. */
   constructor(policy: DirectPolicy, view: () => NodeView) {
     this.policy = policy;
+    this.pairs = new Pairs(policy);
     this.#view = view;
   }
 
@@ -103,7 +106,11 @@ export class DirectCluster {
     return this.#current().isInUse(protocol, port);
   }
 
-  setService(key: string, service: DirectService | undefined): void {
+  setService(key: string, stored: DirectService | undefined): void {
+    for (const change of this.pairs.set(key, stored)) this.#index(...change);
+  }
+
+  #index(key: string, service: DirectService | undefined): void {
     const previous = this.#services.get(key);
     if (previous) this.claims.delete(previous);
     if (service) this.claims.add(service, isServed(service));

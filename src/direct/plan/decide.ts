@@ -3,6 +3,8 @@ import { parseAddress } from '../../model/address.ts';
 import { notice, type Notice, type Reason } from '../../model/reasons.ts';
 import { pauseSetting } from '../../model/scope.ts';
 import { count } from '../../model/text.ts';
+import { keptPrivate, whyNotPrivate } from '../exposure/exposure.ts';
+import { listingOf, type Listing } from '../exposure/listing.ts';
 import {
   AddressCheck,
   isClash,
@@ -21,7 +23,7 @@ import { directName } from './policy.ts';
 import { hasTheirAddresses, isMarked, type DirectService } from './service.ts';
 import { isDormant } from './targets.ts';
 
-export interface StatusDecision {
+export interface StatusDecision extends Partial<Listing> {
   /**
    * `publish` keeps the addresses and the conditions current. `restrain` does so for a Service that is paused or being
    * deleted, which only loses addresses. `report` writes only the condition.
@@ -57,11 +59,11 @@ export function contested({ ingress, authors }: DirectService): StatusDecision {
 function refused(
   action: 'publish' | 'restrain',
   outcome: Reason,
-  why: Notice,
+  why: Notice | undefined,
   cluster: DirectCluster,
 ): StatusDecision {
   const claim = { by: directName(cluster.policy), nodes: [], query: '', hostPorts: [] };
-  return { action, outcome, addresses: [], notices: [why], claim, cause: why.reason };
+  return { action, outcome, addresses: [], notices: why ? [why] : [], claim, cause: why?.reason ?? outcome };
 }
 
 interface Granted {
@@ -117,12 +119,12 @@ function settle(
 
 /** The published addresses that nothing stands in the way of. */
 function stillAllowed(
-  { ingress }: DirectService,
+  { ingress, exposure }: DirectService,
   check: AddressCheck,
   memory: Memory,
   obstacles: Map<string, Obstacle>,
 ): string[] {
-  return ingress.filter((text) => {
+  return keptPrivate(exposure, ingress).filter((text) => {
     const address = parseAddress(text);
     const obstacle = address && check.obstacleAt(address, memory);
     if (obstacle) obstacles.set(text, obstacle);
@@ -130,14 +132,17 @@ function stillAllowed(
   });
 }
 
+/** These say why no Node gives an address better than NoAddress does. */
+const isCause = ({ reason }: Notice): boolean =>
+  ['InvalidNodeSelector', 'PinNotMet', 'NoSourceRange'].includes(reason);
+
 function remarks(
   service: DirectService,
   { obstacle, notices }: DesiredAddresses,
   outcome: Reason,
   isCut: boolean,
 ): Notice[] {
-  const isMisspelt = ({ reason }: Notice): boolean => reason === 'InvalidNodeSelector';
-  const said = notices.filter(isMisspelt);
+  const said = notices.filter(isCause);
   if (obstacle && (outcome === 'Held' || outcome === 'NoAddress')) {
     const result = outcome === 'Held' ? ', so the published ones stay' : '';
     said.push(notice(outcome, `no Node gives an address${result}. ${obstacle}`));
@@ -155,7 +160,7 @@ function remarks(
     said.push(
       notice('InvalidPause', 'nodevip.io/paused is neither "true" nor "false", so the Service is not paused'),
     );
-  return said.concat(notices.filter((each) => !isMisspelt(each)));
+  return said.concat(notices.filter((each) => !isCause(each)));
 }
 
 function publication(service: DirectService, cluster: DirectCluster, memory: Memory): StatusDecision {
@@ -205,12 +210,7 @@ function restraint(
   return { ...settled, action: 'restrain', outcome };
 }
 
-/** The Service need not be stored, nor be in `cluster`. A stored one of its name does not count against it. */
-export function decideStatus(
-  service: DirectService,
-  cluster: DirectCluster,
-  memory: Memory = { isBlocked: isContested, awaitedNode: cluster.unreported[0] },
-): StatusDecision {
+function decide(service: DirectService, cluster: DirectCluster, memory: Memory): StatusDecision {
   const { outOfScope, ingress } = service;
   if (outOfScope && !isMarked(service))
     return { action: 'leave', outcome: outOfScope, addresses: ingress, notices: [] };
@@ -224,7 +224,17 @@ export function decideStatus(
       notices: [],
     };
   const refusal = refusalOf(service.ports, service, cluster);
-  return refusal
-    ? refused('publish', refusal.reason, refusal, cluster)
-    : publication(service, cluster, memory);
+  if (refusal) return refused('publish', refusal.reason, refusal, cluster);
+  const leaks = whyNotPrivate(service.exposure);
+  return leaks ? refused('publish', 'NotPrivate', leaks[0], cluster) : publication(service, cluster, memory);
+}
+
+/** The Service need not be stored, nor be in `cluster`. A stored one of its name does not count against it. */
+export function decideStatus(
+  service: DirectService,
+  cluster: DirectCluster,
+  memory: Memory = { isBlocked: isContested, awaitedNode: cluster.unreported[0] },
+): StatusDecision {
+  const decision = decide(cluster.pairs.joined(service), cluster, memory);
+  return { ...decision, ...listingOf(service, decision, cluster) };
 }

@@ -8,8 +8,9 @@ import { summarize, type LeftOut } from '../../addresses/left-out.ts';
 import { contains, parseAddress, type Address } from '../../model/address.ts';
 import { digest } from '../../model/digest.ts';
 import { notice, REASONS, type Notice, type Reason } from '../../model/reasons.ts';
-import { lookup } from '../../model/string-map.ts';
 import { quote } from '../../model/text.ts';
+import { keptPrivate, typedKind } from '../exposure/exposure.ts';
+import { narrow } from '../exposure/narrow.ts';
 import { groupsOf, ownersIn, type Groups } from './owners.ts';
 import { ADDRESS_KINDS, ADDRESSES, type DirectPolicy } from './policy.ts';
 import type { DirectService } from './service.ts';
@@ -70,7 +71,12 @@ function frozen(service: DirectService, nodes: NodeView, cause: Reason, problem:
   const nodeQuery = { families: service.ipFamilies, pool: undefined, selector: '' };
   const selection = nodes.select(nodeQuery);
   return {
-    list: choose({ nodeQuery, candidates: [] }, nodes, selection, service.ingress),
+    list: choose(
+      { nodeQuery, candidates: [] },
+      nodes,
+      selection,
+      keptPrivate(service.exposure, service.ingress),
+    ),
     groups: groupsOf(selection, nodes),
     isHeld: true,
     obstacle: undefined,
@@ -88,7 +94,7 @@ export function desiredOf(
 ): DesiredAddresses {
   const limit = service.exceeds ?? exceededLimit(service);
   if (limit) return frozen(service, nodes, 'OverLimit', limit);
-  const typed = lookup(service.annotations, ADDRESSES)?.trim() || policy.addresses;
+  const typed = typedKind(service.annotations, policy);
   const kind = ADDRESS_KINDS.find((known) => known === typed.toLowerCase());
   // To fall back on the default could make public what a misspelt "internal" meant to keep private.
   if (!kind) {
@@ -96,9 +102,10 @@ export function desiredOf(
     return frozen(service, nodes, 'InvalidAddressKind', problem);
   }
 
-  const asked = inputsOf(service, undefined, policy, service.ipFamilies);
+  const inputs = inputsOf(service, undefined, policy, service.ipFamilies);
   const among = service.externalTrafficPolicy === 'Local' ? endpointNodes() : undefined;
-  const nodeQuery = { ...asked.nodeQuery, kind, prefersReady: true, among };
+  const wanted = { ...inputs, nodeQuery: { ...inputs.nodeQuery, kind, prefersReady: true, among } };
+  const { nodeQuery, ...asked } = narrow(wanted, service.exposure, nodes, policy);
   const refused = asked.candidates.flatMap((candidate) => forbidden(candidate, policy) ?? []);
   const candidates = asked.candidates.filter((candidate) => !forbidden(candidate, policy));
   const selection = nodes.select(nodeQuery);
@@ -111,7 +118,7 @@ export function desiredOf(
   const held = !obstacle
     ? lastResort(service, groups)
     : mayHold
-      ? publishedNodeAddresses(service, refused, nodes, policy)
+      ? asked.mayStay(publishedNodeAddresses(service, refused, nodes, policy))
       : undefined;
   const list = choose({ nodeQuery, candidates }, nodes, selection, held);
   return {
@@ -120,6 +127,6 @@ export function desiredOf(
     isHeld: held !== undefined,
     obstacle,
     query,
-    notices: [...list.warnings, ...summarize(refused)],
+    notices: [...asked.notices, ...list.warnings, ...summarize(refused)],
   };
 }

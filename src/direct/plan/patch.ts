@@ -57,9 +57,12 @@ function newConditions({ conditions }: DirectService, wanted: Condition[], now: 
 function ingressOf(
   addresses: readonly string[],
   portTexts: readonly string[],
+  proxied: readonly string[],
 ): V1LoadBalancerIngress[] | null {
   const ports = portTexts.map(splitPort);
-  return addresses.length > 0 ? addresses.map((ip) => ({ ip, ipMode: 'VIP', ports })) : null;
+  return addresses.length > 0
+    ? addresses.map((ip) => ({ ip, ipMode: proxied.includes(ip) ? 'Proxy' : 'VIP', ports }))
+    : null;
 }
 
 /**
@@ -103,8 +106,17 @@ export function bareWithdrawal(
   const kept = ingress.filter((text) => !dropped.includes(text));
   if (kept.length === ingress.length) return undefined;
   const recorded = [...ports.filter((port) => !addedPorts?.has(port)), ...droppedPorts];
-  return { loadBalancer: { ingress: ingressOf(kept, recorded) } };
+  return { loadBalancer: { ingress: ingressOf(kept, recorded, service.proxied) } };
 }
+
+const isStored = (
+  service: DirectService,
+  addresses: readonly string[],
+  proxied: readonly string[],
+): boolean =>
+  service.isInOurForm &&
+  String(service.ingress) === String(addresses) &&
+  String(service.proxied) === String(proxied);
 
 /** Undefined if the Service is as it should be. */
 export function statusPatch(
@@ -112,14 +124,13 @@ export function statusPatch(
   decision: StatusDecision,
   now: Date,
 ): StatusPatch | undefined {
-  const { action, addresses } = decision;
+  const { action, addresses, proxied = [] } = decision;
   if (action === 'leave') return undefined;
   if (action === 'withdraw') return withdrawal(service);
-  const isListed =
-    action === 'report' || (service.isInOurForm && String(service.ingress) === String(addresses));
+  const isListed = action === 'report' || isStored(service, addresses, proxied);
   const metadata = action !== 'report' && addresses.length > 0 ? hidingFromKubeVip(service) : {};
   const status = {
-    loadBalancer: isListed ? undefined : { ingress: ingressOf(addresses, service.ports) },
+    loadBalancer: isListed ? undefined : { ingress: ingressOf(addresses, service.ports, proxied) },
     conditions: newConditions(service, conditionsFor(decision), now),
   };
   return metadata.annotations || status.loadBalancer || status.conditions ? { metadata, status } : undefined;

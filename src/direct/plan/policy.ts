@@ -9,7 +9,7 @@ export const ADDRESSES = 'nodevip.io/addresses';
 export const KUBE_VIP_IGNORE = 'kube-vip.io/ignore';
 export const KUBE_VIP_LIST = 'kube-vip.io/loadbalancerIPs';
 
-export const ADDRESS_KINDS: readonly AddressKind[] = ['auto', 'external', 'internal', 'both'];
+export const ADDRESS_KINDS: readonly AddressKind[] = ['auto', 'private', 'external', 'internal', 'both'];
 
 /** The settings that bear on what `direct` publishes. */
 export interface DirectPolicy extends Policy {

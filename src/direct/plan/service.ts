@@ -5,6 +5,8 @@ import type { Reason } from '../../model/reasons.ts';
 import { lookup } from '../../model/string-map.ts';
 import { slimService, type Service } from '../../model/service.ts';
 import { classScope } from '../../model/class-scope.ts';
+import { linkOf, routingDigest, type CompanionLink } from '../exposure/companion.ts';
+import { PLAIN, slimExposure, type Exposure } from '../exposure/exposure.ts';
 import { authorsOf, type Authors } from './authors.ts';
 import { readClaim, type Claim } from './claim.ts';
 import {
@@ -45,6 +47,13 @@ export interface DirectService extends Service {
   authors: Authors;
   /** Set only if it has ServiceLB's finalizer. */
   otherFinalizers: readonly string[] | undefined;
+  exposure: Exposure;
+  /** The addresses in the status that have `ipMode: Proxy`. */
+  proxied: readonly string[];
+  /** Equal on a Service and on a companion that follows it. */
+  routing: string | undefined;
+  /** Only on a companion. */
+  link: CompanionLink | undefined;
   /** The limit that it is past, for which most of it was dropped. */
   exceeds?: string;
   /** It has added ports, which were dropped too. */
@@ -90,12 +99,9 @@ function nodePortsOf({ spec: { ports = [], healthCheckNodePort } = {} }: V1Servi
   return all.length > 0 ? all : NONE;
 }
 
-function hasOurForm(
-  { ip, hostname, ipMode = 'VIP', ports = [] }: V1LoadBalancerIngress,
-  wanted: readonly string[],
-): boolean {
+function hasOurForm({ ip, hostname, ports = [] }: V1LoadBalancerIngress, wanted: readonly string[]): boolean {
   const hasPorts = ports.length === wanted.length && ports.every((port, at) => portText(port) === wanted[at]);
-  return Boolean(ip) && !hostname && ipMode === 'VIP' && hasPorts;
+  return Boolean(ip) && !hostname && hasPorts;
 }
 
 /** Other controllers may spell an address in their own way. */
@@ -105,6 +111,23 @@ const apiPortOf = ({ spec }: V1Service): string => `${spec?.ports?.[0]?.targetPo
 
 const presenceOf = (value: string | undefined): DirectService['kubeVipList'] =>
   value === undefined ? 'absent' : value === '' ? 'empty' : 'set';
+
+function exposureOf(
+  raw: V1Service,
+  outOfScope: OutOfScope | undefined,
+  policy: DirectPolicy,
+): Pick<DirectService, 'exposure' | 'proxied' | 'routing' | 'link'> {
+  const link = linkOf(raw, policy);
+  const proxied = raw.status?.loadBalancer?.ingress?.flatMap(({ ip, ipMode }) =>
+    ip && ipMode === 'Proxy' ? ip : [],
+  );
+  return {
+    exposure: outOfScope ? PLAIN : slimExposure(raw, policy),
+    proxied: proxied?.length ? proxied : NONE,
+    routing: outOfScope && !link ? undefined : routingDigest(raw),
+    link,
+  };
+}
 
 export function slimDirect(raw: V1Service, policy: DirectPolicy): DirectService {
   const { metadata = {}, status = {} } = raw;
@@ -116,20 +139,26 @@ export function slimDirect(raw: V1Service, policy: DirectPolicy): DirectService 
   const isOthers = claim ? claim.by !== directName(policy) : authors.isOtherInstall;
   const isOurs = !isOthers && conditions.some(({ type }) => type === PUBLISHED);
   const list = lookup(metadata.annotations, KUBE_VIP_LIST);
-  return Object.assign(service, portChangesOf(service.ports, entries, isOurs), {
-    ingress: authors.ingress ? service.ingress.map(canonical) : service.ingress,
-    createdAt: String(metadata.creationTimestamp ?? 'now'),
-    outOfScope: whyOutOfScope(raw, policy),
-    nodePorts: nodePortsOf(raw),
-    apiPort: keyOf(service) === API_SERVICE ? apiPortOf(raw) : undefined,
-    kubeVipList: presenceOf(list),
-    claim,
-    isOurs,
-    isInOurForm: entries.every((entry) => hasOurForm(entry, service.ports)),
-    conditions,
-    authors,
-    otherFinalizers: besideServiceLb(metadata),
-  });
+  const outOfScope = whyOutOfScope(raw, policy);
+  return Object.assign(
+    service,
+    portChangesOf(service.ports, entries, isOurs),
+    exposureOf(raw, outOfScope, policy),
+    {
+      ingress: authors.ingress ? service.ingress.map(canonical) : service.ingress,
+      createdAt: String(metadata.creationTimestamp ?? 'now'),
+      outOfScope,
+      nodePorts: nodePortsOf(raw),
+      apiPort: keyOf(service) === API_SERVICE ? apiPortOf(raw) : undefined,
+      kubeVipList: presenceOf(list),
+      claim,
+      isOurs,
+      isInOurForm: entries.every((entry) => hasOurForm(entry, service.ports)),
+      conditions,
+      authors,
+      otherFinalizers: besideServiceLb(metadata),
+    },
+  );
 }
 
 /** The least that is safe to remember: the ports that it was published with, since it occupies them. */
@@ -147,6 +176,7 @@ export function pastLimit(service: DirectService, exceeds: string): DirectServic
     addedPorts: addedPorts && NO_PORTS,
     hasUnreadPorts: ingress.length > 0 && occupied.length < ports.length,
     externalIps: NONE,
+    exposure: { ...service.exposure, pins: NONE },
     exceeds,
   };
 }
@@ -169,11 +199,12 @@ export function matters({
   externalIps,
   nodePorts,
   apiPort,
+  link,
 }: DirectService): boolean {
   return (
     !outOfScope ||
     isOurs ||
-    apiPort !== undefined ||
+    (apiPort ?? link) !== undefined ||
     ingress.length + externalIps.length + nodePorts.length > 0
   );
 }

@@ -34,7 +34,39 @@ export const DIRECT_REASONS = {
   },
   InvalidAddressKind: {
     meaning: 'nodevip.io/addresses cannot be read, so the published addresses stay as they are.',
-    remedy: 'Set it to auto, external, internal or both, or remove it.',
+    remedy: 'Set it to auto, private, external, internal or both, or remove it.',
+  },
+  NotPrivate: {
+    meaning: 'The Service is meant to be private, and gets no address until no public client can reach it.',
+    remedy:
+      'Remove its nodePorts, spec.externalIPs and public source ranges, and do not set allocateLoadBalancerNodePorts to true.',
+  },
+  PublicAddressRefused: {
+    meaning: 'The Service may have only private addresses, so its public extra address is left out.',
+    remedy: 'Remove that address.',
+  },
+  PinNotMet: {
+    meaning: 'The Service is pinned to an address that direct cannot give it.',
+    remedy: "Pin it to a Node's address or to one inside --extra-cidrs, or remove the pin.",
+  },
+  SourceRangesBypassed: {
+    meaning: 'A NodePort or external IP that the Service asks for answers clients outside its source ranges.',
+    remedy:
+      'Remove each nodePort and spec.externalIPs, and do not set allocateLoadBalancerNodePorts to true.',
+  },
+  NoSourceRange: {
+    meaning:
+      'kube-proxy lets in every client of an IP family that has no source range, so that family gets no address.',
+    remedy: 'Add a range of that family, or make the Service single-stack.',
+  },
+  PrivateAddressListed: {
+    meaning:
+      'The Service can have no companion, so its status lists private addresses too, and they may reach DNS.',
+    remedy: 'Give it a selector or room in the quota, or set nodevip.io/addresses to both.',
+  },
+  OverGatewayLimit: {
+    meaning: "The status lists more addresses than a Gateway's can hold. The public ones come first.",
+    remedy: 'If a Gateway copies it, choose fewer Nodes with nodevip.io/node-selector.',
   },
   Classless: {
     meaning: 'The Service has no loadBalancerClass, and direct takes only its own class.',
@@ -74,6 +106,10 @@ export const DIRECT_STATES = [
   'InvalidAddressKind',
   'InvalidNodeSelector',
   'ExtraNotAllowed',
+  'NotPrivate',
+  'PinNotMet',
+  'SourceRangesBypassed',
+  'PrivateAddressListed',
   'OverLimit',
   'NodeFlapping',
   'DiscoveryFailing',

@@ -21,7 +21,7 @@ export const PROBE_CAUSES = {
   Exposed: {
     meaning: 'A Service with only private addresses answers on a public one.',
     remedy:
-      'Close its NodePort with allocateLoadBalancerNodePorts: false, and remove any forward on the router. Set loadBalancerSourceRanges to keep strangers out.',
+      'Under direct, annotate it with nodevip.io/addresses=private. Otherwise set allocateLoadBalancerNodePorts to false and loadBalancerSourceRanges, and remove any forward on the router.',
   },
 };
 

@@ -1,0 +1,61 @@
+import { keyOf } from '../../model/names.ts';
+import type { DirectPolicy } from '../plan/policy.ts';
+import type { DirectService } from '../plan/service.ts';
+import { companionOf } from './companion.ts';
+
+const union = (a: readonly string[], b: readonly string[]): string[] => [...new Set([...a, ...b])];
+
+/** Which Service has which companion. To plans and claims, the two are one Service. */
+export class Pairs {
+  /** By the owner's key: why its companion cannot be kept, or null once it can again. Only the controller knows. */
+  readonly obstacles = new Map<string, string | null>();
+  readonly #policy: DirectPolicy;
+  readonly #stored = new Map<string, DirectService>();
+  #companions = 0;
+
+  constructor(policy: DirectPolicy) {
+    this.#policy = policy;
+  }
+
+  /** Takes in a change. Gives, by key, what plans and claims are to see of the Services that it concerns. */
+  set(key: string, service: DirectService | undefined): [string, DirectService | undefined][] {
+    const previous = this.#stored.get(key);
+    const owners = new Set(
+      [previous, service].flatMap((version) => (version && this.ownerOf(version)) ?? []),
+    );
+    this.#companions += Number(service?.link !== undefined) - Number(previous?.link !== undefined);
+    if (service) this.#stored.set(key, service);
+    else this.#stored.delete(key);
+    return [
+      [key, service && !service.link ? this.joined(service) : undefined],
+      ...[...owners].map((owner): [string, DirectService] => [keyOf(owner), this.joined(owner)]),
+    ];
+  }
+
+  ownerOf({ namespace, link }: DirectService): DirectService | undefined {
+    const owner = link?.ownerName ? this.#stored.get(keyOf({ namespace, name: link.ownerName })) : undefined;
+    return owner?.uid === link?.ownerUid && !owner?.link ? owner : undefined;
+  }
+
+  companionOf(owner: DirectService): DirectService | undefined {
+    if (this.#companions === 0) return undefined;
+    const stored = this.#stored.get(keyOf(companionOf(owner, this.#policy)));
+    return stored?.link && stored.link.ownerUid === owner.uid ? stored : undefined;
+  }
+
+  /** A port that the owner has dropped stays occupied until its companion has followed. */
+  joined(owner: DirectService): DirectService {
+    const companion = this.companionOf(owner);
+    if (!companion?.ingress.length) return owner;
+    const current = new Set(owner.ports);
+    return {
+      ...owner,
+      ingress: union(owner.ingress, companion.ingress),
+      droppedPorts: union(
+        owner.droppedPorts,
+        companion.ports.filter((port) => !current.has(port)),
+      ),
+      nodePorts: union(owner.nodePorts, companion.nodePorts),
+    };
+  }
+}

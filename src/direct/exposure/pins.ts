@@ -1,0 +1,45 @@
+// The addresses that a Service is pinned to, in any load balancer's spelling.
+import type { V1Service } from '@kubernetes/client-node';
+import { splitAddresses } from '../../model/address.ts';
+import { OUR_PREFIX } from '../../model/names.ts';
+import type { Policy } from '../../model/policy.ts';
+import { lookup } from '../../model/string-map.ts';
+import { shorten } from '../../model/text.ts';
+
+export interface Pin {
+  /** As it was written. */
+  text: string;
+  source: string;
+}
+
+/** MetalLB's and Cilium's, each in its present and its former spelling. */
+const KEYS = [
+  'metallb.io/loadBalancerIPs',
+  'metallb.universe.tf/loadBalancerIPs',
+  'lbipam.cilium.io/ips',
+  'io.cilium/lb-ipam-ips',
+];
+const KUBE_VIP_KEY = 'kube-vip.io/loadbalancerIPs';
+
+/** As many as a Service can be published on. To pass over the rest only narrows it further. */
+const MAX_PINS = 64;
+
+export function pinsOf({ metadata, spec }: V1Service, { includeLoadBalancerIp }: Policy): Pin[] {
+  const annotations = metadata?.annotations ?? {};
+  // Beside the webhook's record, kube-vip's annotation is a list that nodevip wrote.
+  const isOurList = (): boolean =>
+    Object.keys(annotations).some((key) => key.startsWith(`${OUR_PREFIX}owner-`));
+  const keys = lookup(annotations, KUBE_VIP_KEY) && !isOurList() ? [...KEYS, KUBE_VIP_KEY] : KEYS;
+  const written = keys.map((source) => ({ source, value: lookup(annotations, source) }));
+  // That setting makes the field an extra address.
+  if (!includeLoadBalancerIp) written.unshift({ source: 'spec.loadBalancerIP', value: spec?.loadBalancerIP });
+  return written
+    .flatMap(({ source, value }) =>
+      value
+        ? splitAddresses(value)
+            .slice(0, MAX_PINS)
+            .map((text) => ({ text: shorten(text, 48), source }))
+        : [],
+    )
+    .slice(0, MAX_PINS);
+}
