@@ -152,7 +152,7 @@ async function playOn({ clock, random, pick }, seed, scenario, length = 150) {
   for (let serial = 2; serial < length + 2 && judge.faults.length === 0; serial++) {
     const [[name, step], helpers] = [pick(scenario.steps), helpersFor(world, scenario, pick, serial)];
     const replica = world.replicas.findIndex(({ link }) => link === helpers.link);
-    const about = `n${helpers.index}, ${helpers.name}, ports ${helpers.ports}, replica ${replica}, ${helpers.kind}`;
+    const about = `n${helpers.index}, ${helpers.name}, ports ${helpers.ports.join()}, replica ${replica}, ${helpers.kind}`;
     trace.push(`${clock.now} ms: ${name} (serial ${serial}, ${about})`);
     await step(world, { ...helpers, tick: (ms) => clock.tickAsync(ms) });
     await clock.tickAsync(pick(GAPS_MS));
