@@ -12,7 +12,6 @@ export interface Setting {
   /** This machine's address on the way to the target. Undefined without a route. */
   source: Address | undefined;
   place: Place | undefined;
-  /** Those that list the address. */
   services: readonly ListedService[];
 }
 
@@ -25,7 +24,10 @@ function isBehindSameRouter({ vantage, place }: Setting): boolean {
 }
 
 function isShared({ service, address, port, protocol }: Target, { place, services }: Setting): boolean {
-  if (services.some((other) => other !== service && other.ports.includes(`${port}/${protocol}`))) return true;
+  const hasIt = ({ ports, ingress, externalIps }: ListedService): boolean =>
+    ports.includes(`${port}/${protocol}`) &&
+    (ingress.includes(address.text) || externalIps.includes(address.text));
+  if (services.some((other) => other !== service && hasIt(other))) return true;
   if (service.nodePorts.includes(`${port}/${protocol}`)) return false;
   return (place?.nodes ?? []).some(({ report }) =>
     portsInUse(report?.listening ?? [], address)(protocol, port),

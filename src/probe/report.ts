@@ -1,15 +1,14 @@
 // Tries each address and port, and judges the replies.
-import { addressesOf } from '../diagnose/exposure.ts';
-import { groupBy, isProblem, objectOf, problem, type Finding } from '../diagnose/finding.ts';
-import { placesOf } from '../diagnose/networks.ts';
+import { isProblem, note, objectOf, problem, type Finding } from '../diagnose/finding.ts';
 import type { ListedService, Snapshot } from '../diagnose/snapshot.ts';
-import { surveyServices } from '../diagnose/status/services.ts';
+import type { Address } from '../model/address.ts';
 import { keyOf } from '../model/names.ts';
 import type { Reason } from '../model/reasons.ts';
 import { certainCauses, findingOn, likelyCauses, type Facts } from './causes.ts';
 import { knock, type Reply } from './connect.ts';
+import { knownOf, listingsOf, type Known } from './known.ts';
 import { whyExcused, whyPointless, type Setting } from './limits.ts';
-import { chooseTargets, type Listing, type Target } from './targets.ts';
+import { chooseTargets, type Target } from './targets.ts';
 import { sourceFor, type Vantage } from './vantage.ts';
 
 const CONCURRENCY = 32;
@@ -103,24 +102,53 @@ function resultOf(
   };
 }
 
-async function prepare(targets: readonly Target[], snapshot: Snapshot, vantage: Vantage): Promise<Attempt[]> {
-  const places = placesOf(snapshot.cluster?.nodes.nodes ?? []);
-  const settings = new Map<string, Setting>();
+async function prepare(targets: readonly Target[], known: Known, vantage: Vantage): Promise<Attempt[]> {
+  const sources = new Map<string, Address | undefined>();
   const attempts: Attempt[] = [];
   for (const target of targets) {
     const { text } = target.address;
-    const setting = settings.get(text) ?? {
+    if (!sources.has(text)) sources.set(text, await sourceFor(target.address));
+    const setting = {
       vantage,
-      source: await sourceFor(target.address),
-      place: places.get(text),
-      services: snapshot.services.filter(
-        ({ ingress, externalIps }) => ingress.includes(text) || externalIps.includes(text),
-      ),
+      source: sources.get(text),
+      place: known.places.get(text),
+      services: known.snapshot.services,
     };
-    settings.set(text, setting);
     attempts.push({ target, setting, limit: whyPointless(target, setting) });
   }
   return attempts;
+}
+
+interface Judged {
+  result: ProbeResult;
+  findings: Finding[];
+}
+
+function judgeAll(attempts: readonly Attempt[], known: Known): Judged[] {
+  const open = attempts.filter(({ target, reply }) => reply === 'answered' && target.expected === 'open');
+  const portOf = ({ service, port }: Target): string => `${keyOf(service)}:${port}`;
+  const answered = new Set(open.flatMap(({ target }) => [portOf(target), target.address.text]));
+  return attempts.map((attempt) => {
+    const { target, setting } = attempt;
+    const facts = {
+      snapshot: known.snapshot,
+      place: setting.place,
+      findings: known.findingsOf(target.service).filter(isProblem),
+      isForKubeVip: Boolean(known.rowOf(target.service)?.stored),
+      answersElsewhere: answered.has(portOf(target)),
+    };
+    const findings = judge(attempt, facts, answered.has(target.address.text));
+    return { findings, result: resultOf(target.service, findings, attempt) };
+  });
+}
+
+/** A miss, for whatever reason `status` would give, even one that is only a note there. */
+function judgeUnpublished(service: ListedService, known: Known): Judged {
+  const object = objectOf(service);
+  const causes = known.findingsOf(service).map((finding): Finding => ({ ...finding, severity: 'problem' }));
+  const missed = causes.length > 0 ? causes : [problem('AddressPending', object, 'it has no address')];
+  const findings = service.hasHostname ? [note('OnlyHostname', object, 'not checked')] : missed;
+  return { findings, result: resultOf(service, findings) };
 }
 
 /** Unless they `areNamed`, it tries only the `candidates` that nodevip serves. */
@@ -130,65 +158,19 @@ export async function probe(
   vantage: Vantage,
   options: ProbeOptions,
 ): Promise<Omit<ProbeReport, 'notices'>> {
-  const keys = new Set(candidates.map(keyOf));
-  const survey = surveyServices(snapshot, [], (service) => keys.has(keyOf(service)));
-  const rows = new Map(survey.rows.map((row) => [keyOf(row), row]));
-  const known = groupBy(
-    survey.findings,
-    ({ subject: { kind, namespace, name = '' } }) => kind === 'Service' && keyOf({ namespace, name }),
-  );
-  const owned = groupBy(snapshot.services, ({ ownerUid }) => ownerUid);
-  const listings = snapshot.services.flatMap((service): Listing[] => {
-    const row = rows.get(keyOf(service));
-    const isOurs =
-      !service.ownerUid &&
-      !service.isDeleting &&
-      (row?.controller || row?.stored || row?.reason === 'NoAddress');
-    if (!keys.has(keyOf(service)) || !(areNamed || isOurs)) return [];
-    // Behind NAT, a Service of ours lists the private address on its behalf.
-    const inside = (service.uid && owned.get(service.uid)) || [];
-    const addresses = [
-      ...(row ? addressesOf(row) : []),
-      ...[service, ...inside].flatMap(({ ingress }) => ingress),
-    ];
-    return [{ service, addresses: [...new Set(addresses)] }];
-  });
-
-  const { targets, omitted } = chooseTargets(
-    listings,
-    placesOf(snapshot.cluster?.nodes.nodes ?? []),
-    options.limit,
-  );
-  const attempts = await prepare(targets, snapshot, vantage);
+  const known = knownOf(snapshot, candidates);
+  const listings = listingsOf(known, areNamed);
+  const { targets, omitted } = chooseTargets(listings, known.places, options.limit);
+  const attempts = await prepare(targets, known, vantage);
   await knockAll(
     attempts.filter(({ limit }) => !limit),
     options,
   );
-
-  const open = attempts.filter(({ target, reply }) => reply === 'answered' && target.expected === 'open');
-  const portOf = ({ service, port }: Target): string => `${keyOf(service)}:${port}`;
-  const answered = new Set(open.flatMap(({ target }) => [portOf(target), target.address.text]));
-  const judged = attempts.map((attempt) => {
-    const { target, setting } = attempt;
-    const facts = {
-      snapshot,
-      place: setting.place,
-      findings: (known.get(keyOf(target.service)) ?? []).filter(isProblem),
-      isForKubeVip: Boolean(rows.get(keyOf(target.service))?.stored),
-      answersElsewhere: answered.has(portOf(target)),
-    };
-    const findings = judge(attempt, facts, answered.has(target.address.text));
-    return { findings, result: resultOf(target.service, findings, attempt) };
-  });
-  for (const { service } of listings.filter(({ addresses }) => addresses.length === 0)) {
-    const causes = (known.get(keyOf(service)) ?? []).map((finding): Finding => ({
-      ...finding,
-      severity: 'problem',
-    }));
-    const findings =
-      causes.length > 0 ? causes : [problem('AddressPending', objectOf(service), 'it has no address')];
-    judged.push({ findings, result: resultOf(service, findings) });
-  }
+  const unpublished = listings.filter(({ addresses }) => addresses.length === 0);
+  const judged = [
+    ...judgeAll(attempts, known),
+    ...unpublished.map(({ service }) => judgeUnpublished(service, known)),
+  ];
 
   const results = judged.map(({ result }) => result);
   const total = (verdict: ProbeResult['verdict']): number =>

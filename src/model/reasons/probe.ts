@@ -44,5 +44,6 @@ export const PROBE_LIMITS = {
     meaning: 'The Service has loadBalancerSourceRanges, and this machine may be outside them.',
     remedy: 'Run probe from an address inside them.',
   },
+  OnlyHostname: { meaning: 'The status has a hostname and no address.' },
   PortShared: { meaning: 'Another Service or a program of the host has this port there, and would answer.' },
 };
