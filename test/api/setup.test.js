@@ -65,6 +65,14 @@ await t.test('a mixed cluster uses its public Nodes, and warns of what is lost',
   );
   t.strictSame([metrics.after, metrics.loses, metrics.becomesPublic], [[], [LAN], false]);
   t.match(metrics.reason, /Port/);
+
+  const careful = await status('--addresses=private');
+  t.match(
+    commandsOf(careful).at(-1),
+    /,direct.addresses=private$/,
+    'the command is the one that was previewed',
+  );
+  t.strictSame([careful.next.preview[0].after, careful.next.preview[0].becomesPublic], [['10.0.0.5'], false]);
 });
 
 await t.test("another load balancer's Services are left to it", async (t) => {

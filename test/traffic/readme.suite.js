@@ -138,7 +138,6 @@ await t.test('a rented server with k3s, whose public address Kubernetes does not
     ];
     await probes(t, [1, ...lines, `db ${A}:30432 answered miss Exposed`], 'its NodePort does', ['db']);
     t.match(await person.status(), /^default +db +Published +by NodePort/m);
-    await rig.patch('db', { spec: { ports: [{ name: 'db', port: 5432 }, ports[1]] } });
     await rig.api.jsonPatch(servicePath('db'), [{ op: 'add', path: '/spec/ports/0/nodePort', value: 0 }]);
     await probes(t, [0, ...lines], 'until that is closed', ['db']);
   });

@@ -8,6 +8,8 @@ import type { Terminal } from './terminal.ts';
 
 const MAX_ROWS = 10;
 const ADDRESS_ROOM = 32;
+const KEEP_PRIVATE =
+  'To keep each private until you annotate it with nodevip.io/addresses=auto, run status with --addresses=private.';
 
 function changeOf({ now, after, loses, becomesPublic, reason, ports }: PreviewRow): string {
   const parts = [
@@ -53,10 +55,11 @@ function stepLines(
   return [terminal.paint('bold', title), ...lines];
 }
 
-export function nextSections({ hints, preview, steps }: Next, terminal: Terminal): string[][] {
+export function nextSections({ delivery, hints, preview, steps }: Next, terminal: Terminal): string[][] {
+  const isOpening = delivery === 'direct' && preview.some(({ becomesPublic }) => becomesPublic);
   return [
     stepLines('First tell nodevip what it cannot see, and run status again:', hints, () => '- ', terminal),
-    previewLines(preview, terminal),
+    [...previewLines(preview, terminal), ...(isOpening ? terminal.wrap('', KEEP_PRIVATE) : [])],
     stepLines('Next:', steps, (index) => `${index + 1}. `, terminal),
   ];
 }

@@ -92,10 +92,11 @@ export async function preview(access: Access, before: Snapshot, proposal: Propos
   const reach = { namespaces: [], isOnlyThere: false };
   const after = await takeSnapshot(access, settingsAfter(before, proposal), reach, { node, service });
   const requests = after.services.filter(({ type, isDeleting }) => type === 'LoadBalancer' && !isDeleting);
-  return assess(requests.map(storedAs), after).map(({ service: listed, summary, findings }) => {
+  return assess(requests.map(storedAs), after).map(({ service: listed, summary, choice, findings }) => {
     const { namespace, name, ports, ingress: now } = listed;
     const isTaken = summary.controller === 'direct' || optedIn.has(keyOf(listed));
-    const addresses = isTaken ? splitList(summary.wanted ?? '') : now;
+    // `granted` has those of a companion too, which answer all the same.
+    const addresses = isTaken ? (choice?.granted ?? splitList(summary.wanted ?? '')) : now;
     const trouble = findings.find((finding) => isProblem(finding) && !NOT_YET.includes(finding.reason));
     return {
       namespace,

@@ -137,10 +137,12 @@ function proposeDirect(situation: Situation): Proposal {
   const discoversInterface = reachable.some(isUnknownToKubernetes);
   const { state, detail } = snapshot.surroundings.proxy;
   const claimsClassless = !hasRival(situation) && state !== 'needsClass';
+  const { addresses } = snapshot.direct.policy;
   const values = [
     'webhook.enabled=false',
     'direct.enabled=true',
     ...(claimsClassless ? ['direct.claimClassless=true'] : []),
+    ...(addresses === 'auto' ? [] : [`direct.addresses=${addresses}`]),
     ...(discoversInterface ? ['agent.discover=interface'] : []),
   ];
   const text = claimsClassless
