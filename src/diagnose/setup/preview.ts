@@ -14,7 +14,7 @@ import { storedAs } from '../assessment.ts';
 import { isProblem } from '../finding.ts';
 import { labelChanges } from '../labelling.ts';
 import { externalOf, isPublic, ownOf, publicOf } from '../networks.ts';
-import { takeSnapshot, type Settings, type Snapshot } from '../snapshot.ts';
+import { takeSnapshot, type ListedService, type Settings, type Snapshot } from '../snapshot.ts';
 import type { Proposal } from './steps.ts';
 
 /** Part of `status -o json`. */
@@ -64,6 +64,12 @@ function settingsAfter(settings: Settings, { delivery, claimsClassless }: Propos
   return { ...settings, mode: { ...settings.mode, noWebhook: true }, direct: { policy, deployment: 'read' } };
 }
 
+/** `direct` first closes a private Service's NodePorts, and only then gives it an address. */
+const filledIn = ({ direct, ...service }: ListedService): ListedService => ({
+  ...service,
+  direct: { ...direct, exposure: { ...direct.exposure, due: undefined } },
+});
+
 /** These only say that the steps have not been made yet. */
 const NOT_YET: readonly string[] = [
   'Stale',
@@ -90,7 +96,8 @@ export async function preview(access: Access, before: Snapshot, proposal: Propos
     return withMetadata(raw, { labels: relabelled(labels, labelChanges(policy.serviceSelector, labels)) });
   };
   const reach = { namespaces: [], isOnlyThere: false };
-  const after = await takeSnapshot(access, settingsAfter(before, proposal), reach, { node, service });
+  const edited = await takeSnapshot(access, settingsAfter(before, proposal), reach, { node, service });
+  const after = { ...edited, services: edited.services.map(filledIn) };
   const requests = after.services.filter(({ type, isDeleting }) => type === 'LoadBalancer' && !isDeleting);
   return assess(requests.map(storedAs), after).map(({ service: listed, summary, choice, findings }) => {
     const { namespace, name, ports, ingress: now } = listed;
