@@ -750,7 +750,7 @@ spec:
       expression: >-
         object.metadata.?annotations.orValue({}).filter(key,
         key.matches(r'(?i)^node-?vip(\.\w+)?/') && !key.matches(r'^nodevip\.io/(owner-|tailscale-|nudge$|applied-by$|filled-in$)') &&
-        !(key in ["nodevip.io/paused","nodevip.io/extra-ips","nodevip.io/node-selector","nodevip.io/addresses","kube-vip.io/loadbalancerIPs"]))
+        !(key in ["nodevip.io/paused","nodevip.io/extra-ips","nodevip.io/node-selector","nodevip.io/forward","nodevip.io/addresses","kube-vip.io/loadbalancerIPs"]))
   validations:
     - expression: >-
         !variables.className.matches(r'(?i)^node-?vip(\.\w+)?/') ||
@@ -761,7 +761,7 @@ spec:
     - expression: size(variables.unknownKeys) == 0
       messageExpression: >-
         'nodevip: the annotation ' + variables.unknownKeys[0] +
-        ' has no effect; there are nodevip.io/paused, nodevip.io/extra-ips, nodevip.io/node-selector, nodevip.io/addresses [UnknownKey]'
+        ' has no effect; there are nodevip.io/paused, nodevip.io/extra-ips, nodevip.io/node-selector, nodevip.io/forward, nodevip.io/addresses [UnknownKey]'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

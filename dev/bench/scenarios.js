@@ -4,6 +4,7 @@ import { controllers } from './controllers.js';
 import { direct } from './direct.js';
 import { growth } from './growth.js';
 import { large } from './large.js';
+import { router } from './router.js';
 import { small } from './small.js';
 import { status } from './status.js';
 import { sweep } from './sweep.js';
@@ -16,5 +17,6 @@ export const SCENARIOS = {
   controllers,
   direct,
   agent,
+  router,
   status,
 };

@@ -110,7 +110,7 @@ agent:
   enabled: true
   # It needs the host's network, which Pod Security forbids in a restricted namespace.
   namespace: kube-system
-  # Where to learn the node's public address, tried in order: interface, stun:HOST:PORT or a URL. Empty turns it off.
+  # Where to learn the node's public address, tried in order: interface, router, stun:HOST:PORT or a URL. Empty turns it off.
   discover: []
   discoverInterval: 30s
   # kube-vip's vip_subnet, if that is not 32 or 128, so that the agent knows kube-vip's addresses.
@@ -130,6 +130,8 @@ direct:
   claimClassless: false
   # private, external, internal, both, or auto: a Node's ExternalIPs, else its InternalIPs.
   addresses: auto
+  # Let a Service with nodevip.io/forward: "true" open its ports to the internet on the nodes' router.
+  forwarding: false
   # The gateway label and nodevip.io/extra-ips count only inside these ranges.
   extraCidrs: []
   # Ports that no Service may have even where no host uses them, such as 25,5000-5010,53/udp.

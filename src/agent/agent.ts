@@ -20,12 +20,14 @@ import { slimOwnNode, type OwnNode } from './own-node.ts';
 import { askCluster } from './ownership/ask.ts';
 import { OwnershipLedger } from './ownership/ledger.ts';
 import { followPorts, type FollowedPorts } from './ports/follow.ts';
+import type { Forwarder } from './router/forwarder.ts';
 import { uplinkOf } from './uplink.ts';
 
 export interface AgentSettings {
   nodeName: string;
   discover: Source[];
   discoverInterval: number;
+  forwarding: boolean;
   vipSubnet: VipSubnet;
 }
 
@@ -51,6 +53,7 @@ export class Agent {
   #ledger: OwnershipLedger | undefined;
   #apiServers: ApiServers | undefined;
   #lookInMs = LOOK_ANYWAY_MS;
+  #forwarder: Forwarder | undefined;
   #hasReported = false;
 
   constructor(runtime: Runtime, settings: AgentSettings) {
@@ -69,10 +72,16 @@ export class Agent {
     const { log, stopping } = this.#runtime;
     const look = (): void => this.#alarm.ring();
     // Without iproute2 there is nothing to wait for.
-    await readHost();
+    const { routes } = await readHost();
     await this.#nodes.synced(stopping);
     this.#nodes.subscribe(stopping, look);
+    if (this.#settings.forwarding) {
+      const { forwarderFor } = await import('./router/follow.ts');
+      this.#forwarder = forwarderFor(this.#runtime, this.#nodes, look);
+      this.#forwarder.see(uplinkOf(routes.defaults));
+    }
     await Promise.all([
+      this.#forwarder?.run(stopping),
       repeat(new FailureLog(log, "follow the host's addresses"), stopping, () =>
         monitorHost(look, stopping).then(() => 0),
       ),
@@ -103,12 +112,14 @@ export class Agent {
     this.#apiServers ??= new ApiServers(client.server, readReport(node.report ?? '')?.apiServers);
     const needs = composeNeeds(host.routes, await this.#apiServers.read());
     discovery.see(inventory.own, node.external, host.routes.defaults);
-    const uplink = uplinkOf(host.routes.defaults)?.address;
+    const uplink = uplinkOf(host.routes.defaults);
+    this.#forwarder?.see(uplink);
+    const router = { uplink: uplink?.address, forwards: this.#forwarder?.forwards };
     const text = formatReport({
       ...composeReport(inventory, node.external, findings),
       ...needs,
       listening,
-      uplink,
+      ...router,
       bgpPeers,
     });
     await this.#store(text, node, inventory);

@@ -1,5 +1,6 @@
 import type { V1Node } from '@kubernetes/client-node';
 import { intendedAddress, parseCidr, type Address, type Cidr } from '../model/address.ts';
+import { allForwards } from '../model/forwards.ts';
 import { EXTERNAL_IPS, FLOATING_IPS } from '../model/names.ts';
 import { REPORT } from '../model/report.ts';
 import { splitList } from '../model/text.ts';
@@ -12,6 +13,8 @@ export interface OwnNode {
   /** Those that a person says are not the host's. */
   floating: Address[];
   podCidrs: Cidr[];
+  /** The ports that `direct` wants the router to forward here. */
+  forwards: string[];
   /** As stored. */
   report: string | undefined;
 }
@@ -30,6 +33,7 @@ export function slimOwnNode({ metadata, spec, status }: V1Node): OwnNode {
     internal: read(inStatus('InternalIP')),
     floating: read(splitList(floating)),
     podCidrs: (spec?.podCIDRs ?? []).flatMap((text) => parseCidr(text) ?? []),
+    forwards: allForwards(metadata?.annotations),
     report,
   };
 }

@@ -2,6 +2,7 @@ import type { V1EndpointSlice, V1Service } from '@kubernetes/client-node';
 import type { Signature } from '../addresses/history.ts';
 import { isBehindNat } from '../addresses/node-view.ts';
 import { startFilling } from './exposure/filler.ts';
+import { Dispatcher } from './forwarding/dispatcher.ts';
 import { DirectCluster } from './plan/cluster.ts';
 import { SERVICE_NAME, slimSlice, type ReadyNodes } from './plan/endpoints.ts';
 import { directName, type DirectPolicy } from './plan/policy.ts';
@@ -100,6 +101,7 @@ export async function publishContinuously(runtime: Runtime, settings: DirectSett
     eventsYield: true,
     lead(term) {
       const { signal } = term;
+      if (settings.forwarding) new Dispatcher({ runtime, term, tracker, services, cluster }).start();
       const parts = { runtime, term, services, cluster };
       startFilling(parts);
       const reconciler: Reconciler<DirectService, DirectPlan, DirectState> = new Reconciler(

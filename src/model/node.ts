@@ -1,5 +1,6 @@
 import type { V1Node } from '@kubernetes/client-node';
 import { intendedAddress, parseAddress, splitAddresses, type Family } from './address.ts';
+import { forwardsKey, readForwards } from './forwards.ts';
 import { DEDICATED, EXCLUDED, EXTERNAL_IPS, FLOATING_IPS, IP_MODE, SCALING_DOWN } from './names.ts';
 import { isInCloud, runsServiceLb } from './k3s.ts';
 import type { Policy } from './policy.ts';
@@ -34,6 +35,8 @@ export interface Node {
   otherOs?: string;
   /** The external addresses that its agent, or a person, has looked for. */
   checked: string[];
+  /** The ports that this install's `direct` has asked its agent to have forwarded, if any. */
+  forwarded?: string[];
   report: Report | undefined;
   hasBadReport: boolean;
   /** Its status has no address of any type. */
@@ -119,6 +122,11 @@ function annotated({
   };
 }
 
+function forwardedTo({ metadata }: V1Node, policy: Policy): Pick<Node, 'forwarded'> | undefined {
+  const text = lookup(metadata?.annotations, forwardsKey(policy));
+  return text ? { forwarded: readForwards(text) } : undefined;
+}
+
 export function slimNode(raw: V1Node, policy: Policy): Node {
   const all = raw.status?.addresses ?? [];
   const addresses = (kind: string): string[] =>
@@ -144,6 +152,7 @@ export function slimNode(raw: V1Node, policy: Policy): Node {
     ...declared,
     ...otherOs(raw),
     checked,
+    ...forwardedTo(raw, policy),
     report,
     hasBadReport,
     isSilent: all.length === 0,

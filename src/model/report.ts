@@ -21,6 +21,8 @@ export interface Listening {
 
 /** What became of the ports that `direct` asked the agent to have forwarded. Each is written like `80/TCP`. */
 export interface Forwards {
+  /** The same for the Nodes behind one router. */
+  router?: string;
   /** How the router was last asked. */
   protocol?: string;
   open: string[];
@@ -89,6 +91,7 @@ const LISTENING = v.object({
 });
 
 const FORWARDS = v.object({
+  router: v.optional(LINE),
   protocol: v.optional(LINE),
   open: v.array(LINE),
   refused: v.array(v.object({ port: LINE, why: LINE })),

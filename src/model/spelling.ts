@@ -28,7 +28,7 @@ export const CLASS_OWNERS = ['direct', 'tailscale', 'allocator'];
 export const CLASSES = ours(...CLASS_OWNERS);
 export const SERVICE_KEYS: Vocabulary = {
   labels: [],
-  annotations: [PAUSED, EXTRA_IPS, NODE_SELECTOR, ...ours('addresses')],
+  annotations: [PAUSED, EXTRA_IPS, NODE_SELECTOR, ...ours('forward', 'addresses')],
 };
 export const NODE_KEYS: Vocabulary = {
   labels: [DEDICATED],

@@ -180,6 +180,8 @@ tests:
         values: 1x60
       - series: nodevip_services{namespace="nodevip-system",job="nodevip",reason="RivalWriter"}
         values: 1x60
+      - series: nodevip_services{namespace="nodevip-system",job="nodevip",reason="DiscoveryFailing"}
+        values: 1x60
       - series: nodevip_services{namespace="nodevip-system",job="nodevip",reason="OverLimit"}
         values: 1x60
     promql_expr_test:
@@ -191,6 +193,7 @@ tests:
         exp_samples:
           - { labels: '{alertname="NodevipServicesNeedAttention",reason="WriteRefused"}', value: 1 }
           - { labels: '{alertname="NodevipServicesNeedAttention",reason="RivalWriter"}', value: 1 }
+          - { labels: '{alertname="NodevipServicesNeedAttention",reason="DiscoveryFailing"}', value: 1 }
           - { labels: '{alertname="NodevipServicesNeedAttention",reason="OverLimit"}', value: 1 }
 
   - name: an unsafe value alerts soon, and the alert clears

@@ -6,24 +6,24 @@ import { text } from 'node:stream/consumers';
 
 const TIMEOUT_MS = 1000;
 
-function overTcp(host, port, from) {
-  return text(connect({ host, port, localAddress: from, signal: AbortSignal.timeout(TIMEOUT_MS) }));
+function overTcp(host, port, from, timeoutMs) {
+  return text(connect({ host, port, localAddress: from, signal: AbortSignal.timeout(timeoutMs) }));
 }
 
-async function overUdp(host, port, from) {
+async function overUdp(host, port, from, timeoutMs) {
   const socket = createSocket(isIPv6(host) ? 'udp6' : 'udp4');
   try {
     await once(socket.bind({ address: from }), 'listening');
     socket.send('?', port, host);
-    return String((await once(socket, 'message', { signal: AbortSignal.timeout(TIMEOUT_MS) }))[0]);
+    return String((await once(socket, 'message', { signal: AbortSignal.timeout(timeoutMs) }))[0]);
   } finally {
     socket.close();
   }
 }
 
 /** Gives the `name` of whoever answered, and the `client` address that it saw. */
-export const ask = (host, port, { protocol = 'TCP', from } = {}) =>
-  (protocol === 'UDP' ? overUdp : overTcp)(host, port, from)
+export const ask = (host, port, { protocol = 'TCP', from, timeoutMs = TIMEOUT_MS } = {}) =>
+  (protocol === 'UDP' ? overUdp : overTcp)(host, port, from, timeoutMs)
     .then(JSON.parse)
     .catch(() => undefined);
 

@@ -3,17 +3,22 @@ import { randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { until } from '../../dev/processes.js';
 import { ip } from '../cluster/sandbox.js';
+import { createMachine } from '../support/netns.js';
 import { OUTSIDE } from './network.js';
 
 /** miniupnpd forwards nothing from a documentation address. Amateur radio keeps these for tests, and the sandbox has no uplink. */
 export const publicAddress = (ending) => `44.128.0.${ending}`;
 
+const RESPONDER = fileURLToPath(new URL('responder.js', import.meta.url));
+
 const TABLE = `table inet upnp {
   chain forwards {}
   chain inbound {}
   chain outbound {}
+  chain firewall { type filter hook input priority filter; iifname wan ct state new drop; }
   chain prerouting { type nat hook prerouting priority dstnat; jump inbound; }
 }`;
 
@@ -58,6 +63,35 @@ export async function startHomeRouter(t, rig, { outside, protocol, rules = [] })
     },
 
     log: () => daemon.stderr,
+
+    /** Gives the function that tells how many packets the router itself has had from the home since. */
+    async countPackets() {
+      await machine.runInside('nft', [
+        'add counter inet upnp heard; add rule inet upnp firewall iifname eth0 meta nfproto ipv4 counter name heard',
+      ]);
+      const list = () => machine.runInside('nft', ['list counter inet upnp heard']);
+      return async () => Number(/packets (\d+)/.exec((await list()).stdout)[1]);
+    },
+
+    /** Another machine at home, which answers on this port and has a forward of its own. */
+    async addNeighbour(t, port) {
+      const neighbour = await createMachine(`next-to-${router.inside.slice(-1)}`);
+      t.teardown(neighbour.remove);
+      const address = router.inside.replace('.20', '.10');
+      await neighbour.plugInto('home');
+      await neighbour.configure(`address add ${address}/24 dev eth0`);
+      await neighbour.configure(`route add default via ${router.inside}`);
+      neighbour.startInside(process.execPath, [RESPONDER, neighbour.name, String(port)]);
+      const forward = (seconds) =>
+        protocol === 'UPnP'
+          ? neighbour.runInside(
+              'upnpc',
+              seconds ? ['-a', address, port, port, 'TCP', seconds].map(String) : ['-d', String(port), 'TCP'],
+            )
+          : neighbour.runInside('natpmpc', ['-a', port, port, 'tcp', seconds].map(String));
+      await forward(600);
+      return { name: neighbour.name, address, release: () => forward(0) };
+    },
 
     /** As its firewall has them, such as `80/TCP 192.168.1.11:80`. */
     async forwards() {

@@ -13,6 +13,8 @@ requirePrograms({
   pgrep: 'procps',
   turnserver: 'coturn',
   miniupnpd: 'miniupnpd-nftables',
+  upnpc: 'miniupnpc',
+  natpmpc: 'natpmpc',
 });
 // Nothing can be downloaded from inside the sandbox.
 for (const name of ['kube-apiserver', 'kube-proxy', 'helm']) await tool(name);

@@ -122,6 +122,9 @@ spec:
                 fieldRef: {apiVersion: v1, fieldPath: spec.nodeName}
             - {name: NODEVIP_DISCOVER, value: {{ include "nodevip.text" $agent.discover | quote }}}
             - {name: NODEVIP_DISCOVER_INTERVAL, value: {{ include "nodevip.text" $agent.discoverInterval | quote }}}
+            {{- if and (.Values.direct).enabled (.Values.direct).forwarding }}
+            - {name: NODEVIP_FORWARDING, value: 'true'}
+            {{- end }}
             - {name: NODEVIP_VIP_SUBNET, value: {{ include "nodevip.text" $agent.vipSubnet | quote }}}
             - {name: NODEVIP_LOG_LEVEL, value: {{ include "nodevip.text" .Values.settings.logLevel | quote }}}
 {{- end }}

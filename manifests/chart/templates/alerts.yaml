@@ -77,7 +77,7 @@ spec:
             summary: The {{`{{ $labels.certificate }}`}} certificate has less than a week left and has not been renewed.
         - alert: NodevipServicesNeedAttention
           expr: >-
-            max by (namespace, job, reason) (nodevip_services{ {{- $ours }}, reason=~"Held|NoAddress|PortConflict|TooLarge|OwnedByAnotherInstall|WriteRefused|RivalWriter|OverLimit"}) > 0
+            max by (namespace, job, reason) (nodevip_services{ {{- $ours }}, reason=~"Held|NoAddress|PortConflict|TooLarge|OwnedByAnotherInstall|WriteRefused|RivalWriter|DiscoveryFailing|OverLimit"}) > 0
           for: 15m
           labels: {severity: warning}
           annotations:

@@ -46,6 +46,7 @@
   "env" (dict
     "NODEVIP_CLAIM_CLASSLESS" .claimClassless
     "NODEVIP_ADDRESSES" .addresses
+    "NODEVIP_FORWARDING" (.forwarding | default false)
     "NODEVIP_EXTRA_CIDRS" .extraCidrs
     "NODEVIP_RESERVED_PORTS" .reservedPorts
     "NODEVIP_ALLOW_HOST_PORTS" .allowHostPorts

@@ -53,6 +53,7 @@ const SETTINGS = {
     help: 'Where to learn the public address, tried in order: interface, router, stun:HOST:PORT or a URL',
   },
   discoverInterval: { kind: kinds.duration('1s', '24h'), default: '30s', help: 'How often to ask' },
+  forwarding: { kind: kinds.toggle, help: 'Have the router forward the ports that direct gives this Node' },
   vipSubnet: {
     kind: vipSubnet,
     help: "kube-vip's vip_subnet, if that is not 32 or 128. Needed only below kube-vip 1.0 or on 32 bits",

@@ -1,5 +1,6 @@
 import manifest from '../../../package.json' with { type: 'json' };
 import { findPublished, withdrawNow } from '../../direct/cleanup.ts';
+import { withForwards } from '../../direct/forwarding/annotation.ts';
 import { leaseOf, publishContinuously } from '../../direct/run.ts';
 import { Runtime } from '../../runtime/runtime.ts';
 import { runCleanup } from '../cleanup.ts';
@@ -34,10 +35,11 @@ export const command: Command = {
     const settings = readSettings(SETTINGS, sources);
     const { client, log } = await connect(settings);
     if (settings.cleanup) {
-      return runCleanup(client, leaseOf(settings), {
+      const cleanup = withForwards(client, settings, {
         find: () => findPublished(client, settings),
         release: (key) => withdrawNow(client, settings, key),
       });
+      return runCleanup(client, leaseOf(settings), cleanup);
     }
     log.info({ version: manifest.version, server: client.server }, 'Starting');
     const runtime = new Runtime(client, log);

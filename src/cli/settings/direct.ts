@@ -18,6 +18,10 @@ export const DIRECT = {
     default: 'auto',
     help: "Which of a Node's addresses to publish. auto is its ExternalIPs, else its InternalIPs",
   },
+  forwarding: {
+    kind: kinds.toggle,
+    help: "Let a Service with nodevip.io/forward open its ports to the internet on the nodes' router",
+  },
   extraCidrs: {
     kind: kinds.cidrs,
     help: 'The gateway label and nodevip.io/extra-ips count only inside these ranges',

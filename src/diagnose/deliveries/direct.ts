@@ -17,6 +17,7 @@ import { classCommands, commandOn, noticeFindings, patchCommand } from '../remed
 import type { ListedService, Snapshot } from '../snapshot.ts';
 import { endpointFindings, SERVICE_LB_OFF } from './announcing.ts';
 import { driftFindings } from './drift.ts';
+import { forwardFindings } from './forwards.ts';
 import { pauseFindings } from './opt-in.ts';
 
 /** A Service with a thousand neighbours must not fill the report. */
@@ -148,6 +149,7 @@ function decided(
   const findings = [
     ...noticeFindings(notices, service, snapshot.kubectl, desired?.list),
     ...gatewayFindings(service, decision),
+    ...forwardFindings(service, decision, cluster.nodes),
     ...(isAtWork ? staleFindings(service, decision, snapshot) : []),
     ...(isAtWork && outcome === 'Published' ? endpointFindings(service, snapshot) : []),
   ];

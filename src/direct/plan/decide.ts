@@ -13,6 +13,7 @@ import {
   type Memory,
   type Obstacle,
 } from './address-check.ts';
+import { placeForwards } from '../forwarding/placement.ts';
 import { assign, limitOf, MAX_ADDRESSES } from './assign.ts';
 import type { Claim } from './claim.ts';
 import type { Clash } from './claims.ts';
@@ -182,7 +183,11 @@ function publication(service: DirectService, cluster: DirectCluster, memory: Mem
   const settled = settle(service, cluster, check, { addresses, obstacles, dormant, query });
   const isStandIn = isWaiting || (desired.obstacle !== undefined && list.standIns.length > 0);
   const outcome = addresses.length === 0 ? 'NoAddress' : isStandIn ? 'Held' : 'Published';
-  const notices = [...settled.notices, ...remarks(service, desired, outcome, isCut)];
+  const published = { service, addresses: settled.addresses, nodeQuery: list.inputs.nodeQuery };
+  const unforwarded = isStandIn
+    ? []
+    : placeForwards(published, cluster.policy.forwarding, cluster.nodes).notices;
+  const notices = [...settled.notices, ...unforwarded, ...remarks(service, desired, outcome, isCut)];
   return { ...settled, action: 'publish', outcome, notices, desired };
 }
 

@@ -16,6 +16,7 @@ export interface DirectPolicy extends Policy {
   claimClassless: boolean;
   noWebhook: boolean;
   addresses: AddressKind;
+  forwarding: boolean;
   extraCidrs: readonly Cidr[];
   reservedPorts: readonly PortRange[];
   allowHostPorts: readonly PortRange[];

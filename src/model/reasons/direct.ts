@@ -68,6 +68,18 @@ export const DIRECT_REASONS = {
     meaning: "The status lists more addresses than a Gateway's can hold. The public ones come first.",
     remedy: 'If a Gateway copies it, choose fewer Nodes with nodevip.io/node-selector.',
   },
+  Forwarded: { meaning: "The router now forwards the Service's ports to this Node." },
+  NotForwarded: {
+    meaning: 'The Service has nodevip.io/forward, and the router does not forward all of its ports.',
+    remedy:
+      'Turn on UPnP or NAT-PMP in the router, allow these ports there and remove any other forward of them. Or make the forward by hand, and remove the annotation.',
+  },
+  ForwardAtRisk: {
+    meaning:
+      'A router sends each port to one Node, and a Node behind this one cannot answer. If it is that one, the public address is dead.',
+    remedy:
+      'Let nodevip move the forward, with nodevip.io/forward, or name the Node that you forward to in nodevip.io/node-selector.',
+  },
   Classless: {
     meaning: 'The Service has no loadBalancerClass, and direct takes only its own class.',
     remedy: 'Create it again with the class nodevip.io/direct, or turn on --claim-classless.',
@@ -113,4 +125,5 @@ export const DIRECT_STATES = [
   'OverLimit',
   'NodeFlapping',
   'DiscoveryFailing',
+  'NotForwarded',
 ];
