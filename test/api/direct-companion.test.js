@@ -92,6 +92,18 @@ await t.test('it goes when it is not needed, and with its owner', async (t) => {
   await direct.shows(t, 'rival', [LAN], 'Published');
 });
 
+await t.test('it follows a change of families, in place', async (t) => {
+  await direct.create('dual', [90], WEB);
+  const { uid } = (await serves('dual')).metadata;
+  for (const [ipFamilyPolicy, length] of [
+    ['RequireDualStack', 2],
+    ['SingleStack', 1],
+  ]) {
+    await cluster.patch('dual', { spec: { ipFamilyPolicy } });
+    t.equal((await serves('dual', ({ spec }) => spec.ipFamilies.length === length)).metadata.uid, uid);
+  }
+});
+
 await t.test('a pin on the public address brings the private one', async (t) => {
   await direct.create('pinned', [81], merge(WEB, { spec: { loadBalancerIP: NAT } }));
   await serves('pinned');
@@ -146,8 +158,25 @@ await t.test("a front proxy's address has ipMode Proxy", async (t) => {
   await t.resolves(until('Proxy', async () => (await modes()) === 'Proxy,VIP'));
 });
 
+await t.test('past 16 addresses the public ones come first, with a note', async (t) => {
+  const numbers = [1, 2, 3, 4, 5, 6, 7, 8, 9];
+  const [outside, inside] = ['198.51.100', '10.0.0'].map((net) => numbers.map((n) => `${net}.${n}`));
+  for (const [at, address] of outside.entries())
+    await cluster.setNodes({
+      [`n${at}`]: { external: [address], internal: [inside[at]], labels: { many: 'yes' } },
+    });
+  await direct.create(
+    'many',
+    [91],
+    annotated({ 'nodevip.io/addresses': 'both', 'nodevip.io/node-selector': 'many' }),
+  );
+  await direct.shows(t, 'many', [...outside, ...inside], 'Published');
+  const { stdout } = await nodevip(['explain', 'many'], { env: { KUBECONFIG: cluster.kubeconfig } });
+  t.match(stdout, /OverGatewayLimit/);
+});
+
 await t.test('--cleanup removes it', async (t) => {
-  await serves('taken');
+  t.ok(await companionOf('taken'));
   await controller.stop();
   t.match(await nodevip(['direct', '--cleanup'], { env: await controllerEnv(cluster, 'direct') }), {
     code: 0,

@@ -7,13 +7,15 @@ import { mustRun, until } from '../../dev/processes.js';
 import { tool } from '../../dev/tools.js';
 import { PRIVATE_RANGES } from '../../src/model/private.ts';
 import { startCluster } from '../support/cluster.js';
+import { denyUpdates } from '../support/deny.js';
 import { conditionOf, DIRECT_CLASS, portsOf, withDirect } from '../support/direct.js';
 
 const cluster = await startCluster(t, { values: { direct: { enabled: true } } });
 const direct = withDirect(cluster);
 const [RENTED, LAN, PUBLIC] = ['203.0.113.1', '192.168.1.11', '203.0.113.2'];
 await cluster.setNodes({ rented: { internal: [RENTED] }, home: { internal: [LAN], external: [PUBLIC] } });
-const controller = await direct.start(t);
+const start = () => direct.start(t);
+let controller = await start();
 
 let nextPort = 5000;
 const annotated = (annotations) => ({ metadata: { annotations } });
@@ -119,14 +121,33 @@ await t.test('private gives no address while it does not hold, paused or not', a
   await direct.create('db', [5432]);
   await direct.shows(t, 'db', [RENTED, PUBLIC], 'Published');
   await cluster.patch('db', merge(PRIVATE, annotated({ 'nodevip.io/paused': 'true' })));
-  await until(
-    'the public addresses to go',
-    async () => !(await cluster.service('db')).status.loadBalancer.ingress,
-  );
+  await direct.shows(t, 'db', [], 'NotPrivate');
   await cluster.patch('db', annotated({ 'nodevip.io/paused': null }));
   await direct.shows(t, 'db', [LAN], 'Published');
   await cluster.patch('db', { spec: { loadBalancerSourceRanges: ['0.0.0.0/0'] } });
   t.match(conditionOf(await direct.shows(t, 'db', [], 'NotPrivate')).message, /"0.0.0.0\/0" lets in public/);
+});
+
+await t.test('if the fields cannot be filled in, the addresses go all the same', async (t) => {
+  await controller.stop();
+  await direct.create('locked', [9200], PRIVATE);
+  const status = { loadBalancer: { ingress: [{ ip: RENTED }] } };
+  await cluster.api.patch(`${servicePath('locked')}/status`, { status });
+  const allow = await denyUpdates(cluster, 'locked', 'frozen by policy');
+  controller = await start();
+  await direct.shows(t, 'locked', [], 'NotPrivate');
+  t.match((await cluster.event('locked', 'WriteRefused')).message, /frozen by policy/);
+  await allow();
+  await direct.shows(t, 'locked', [LAN], 'Published');
+});
+
+await t.test('a change of type needs the switch off first', async (t) => {
+  const toClusterIp = { spec: { type: 'ClusterIP' } };
+  await direct.create('moving', [6379], PRIVATE);
+  await direct.shows(t, 'moving', [LAN], 'Published');
+  await t.rejects(cluster.patch('moving', toClusterIp), /SourceRanges/i);
+  await cluster.patch('moving', annotated({ 'nodevip.io/addresses': null }));
+  await t.resolves(until('the ranges to go', () => cluster.patch('moving', toClusterIp)));
 });
 
 await t.test('a pin narrows, and one that is not met says why', async (t) => {

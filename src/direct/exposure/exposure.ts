@@ -82,6 +82,16 @@ export function keptPrivate(exposure: Exposure, published: readonly string[]): r
   return whyNotPrivate(exposure) ? [] : published.filter(isPrivateText);
 }
 
+export function withheldNotices(exposure: Exposure, published: readonly string[]): Notice[] {
+  if (keptPrivate(exposure, published).length === published.length) return [];
+  return [
+    notice(
+      'NotPrivate',
+      'it is meant to be private, so it loses the addresses that public clients could reach',
+    ),
+  ];
+}
+
 export function bypassNotices(exposure: Exposure): Notice[] {
   const leak = exposure.ranges.isLimit && bypass(exposure);
   return leak ? [notice('SourceRangesBypassed', `${leak}, whatever loadBalancerSourceRanges says`)] : [];

@@ -3,7 +3,7 @@ import { parseAddress } from '../../model/address.ts';
 import { notice, type Notice, type Reason } from '../../model/reasons.ts';
 import { pauseSetting } from '../../model/scope.ts';
 import { count } from '../../model/text.ts';
-import { keptPrivate, whyNotPrivate } from '../exposure/exposure.ts';
+import { keptPrivate, whyNotPrivate, withheldNotices } from '../exposure/exposure.ts';
 import { listingOf, type Listing } from '../exposure/listing.ts';
 import {
   AddressCheck,
@@ -212,7 +212,8 @@ function restraint(
     dormant,
     query: claim?.query ?? '',
   });
-  return { ...settled, action: 'restrain', outcome };
+  const notices = [...settled.notices, ...withheldNotices(service.exposure, ingress)];
+  return { ...settled, action: 'restrain', outcome, notices };
 }
 
 function decide(service: DirectService, cluster: DirectCluster, memory: Memory): StatusDecision {
