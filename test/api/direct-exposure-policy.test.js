@@ -100,7 +100,7 @@ await t.test("direct's account can write only what it fills in, and companions",
     ['foreign', ranges('10.0.0.0/8')],
     ['kubernetes', { metadata: { annotations: { 'nodevip.io/filled-in': '{}' } } }],
   ])
-    t.match(await tryPatch(name, patch, direct), LIMITED, `${name}: ${JSON.stringify(patch)}`);
+    t.match(await tryPatch(name, patch, direct), LIMITED, JSON.stringify([name, patch]));
   t.match(refusalIn(await direct.send('DELETE', servicePath('web'))), LIMITED);
 
   const companion = companionFor(web, { name: 'nodevip' });

@@ -70,34 +70,37 @@ for (const [name, apply, diff] of [
   ['client-side', kubectl('apply', []), kubectl('diff', [])],
   ['helm', (input) => helm(input, true)],
 ]) {
-  await t.test(`${name}: private is filled in and undone, with no conflict and no drift`, async (t) => {
-    const manifest = manifests(name);
-    await apply(manifest(PRIVATE));
-    const stored = await settles(t, name, closedTo(PRIVATE_RANGES), [LAN]);
-    await diff?.(manifest(PRIVATE));
-    await apply(manifest(PRIVATE));
-    t.strictSame((await cluster.service(name)).spec, stored.spec, 'the same manifest changes nothing');
+  await t.test(
+    `${String(name)}: private is filled in and undone, with no conflict and no drift`,
+    async (t) => {
+      const manifest = manifests(name);
+      await apply(manifest(PRIVATE));
+      const stored = await settles(t, name, closedTo(PRIVATE_RANGES), [LAN]);
+      await diff?.(manifest(PRIVATE));
+      await apply(manifest(PRIVATE));
+      t.strictSame((await cluster.service(name)).spec, stored.spec, 'the same manifest changes nothing');
 
-    await apply(manifest(PRIVATE, OFFICE));
-    await settles(t, name, closedTo(['192.168.1.0/24']), [LAN]);
-    await apply(manifest(PRIVATE));
-    await settles(t, name, closedTo(PRIVATE_RANGES), [LAN]);
-    await apply(manifest());
-    await settles(t, name, OPEN, [RENTED, PUBLIC]);
+      await apply(manifest(PRIVATE, OFFICE));
+      await settles(t, name, closedTo(['192.168.1.0/24']), [LAN]);
+      await apply(manifest(PRIVATE));
+      await settles(t, name, closedTo(PRIVATE_RANGES), [LAN]);
+      await apply(manifest());
+      await settles(t, name, OPEN, [RENTED, PUBLIC]);
 
-    await apply(manifest(OFFICE));
-    await settles(t, name, closedTo(['192.168.1.0/24']), [RENTED, PUBLIC]);
-    await diff?.(manifest(OFFICE));
-    await apply(manifest(OFFICE, { spec: { allocateLoadBalancerNodePorts: true } }));
-    if (diff)
-      await settles(
-        t,
-        name,
-        { ...OPEN, ranges: ['192.168.1.0/24'] },
-        [RENTED, PUBLIC],
-        'SourceRangesBypassed',
-      );
-  });
+      await apply(manifest(OFFICE));
+      await settles(t, name, closedTo(['192.168.1.0/24']), [RENTED, PUBLIC]);
+      await diff?.(manifest(OFFICE));
+      await apply(manifest(OFFICE, { spec: { allocateLoadBalancerNodePorts: true } }));
+      if (diff)
+        await settles(
+          t,
+          name,
+          { ...OPEN, ranges: ['192.168.1.0/24'] },
+          [RENTED, PUBLIC],
+          'SourceRangesBypassed',
+        );
+    },
+  );
 }
 
 await t.test('a NodePort that the user chose stays, with a warning', async (t) => {

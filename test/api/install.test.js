@@ -61,8 +61,8 @@ await t.test('a misspelt class or annotation gets a warning, and the Service is 
     t.match(await warningsFor('nodevip.io/direct', { [key]: 'x' }), `the annotation ${key} has no effect`);
   }
 
-  const known = ['paused', 'extra-ips', 'node-selector', 'addresses', 'tailscale-external-ips'];
-  const annotations = Object.fromEntries(known.map((name) => [`nodevip.io/${name}`, 'x']));
+  const known = ['paused', 'extra-ips', 'node-selector', 'addresses', 'filled-in', 'tailscale-external-ips'];
+  const annotations = Object.fromEntries(known.map((name) => [`nodevip.io/${name}`, 'auto']));
   for (const className of [
     undefined,
     'example.com/lb',
