@@ -197,7 +197,7 @@ const CASES = [
     setUp: async (t) => {
       const finalizers = ['service.kubernetes.io/load-balancer-cleanup'];
       await Promise.all([direct.start(t), direct.create('web', [80], { metadata: { finalizers } })]);
-      await direct.shows(t, 'web', [LAN, A, B], 'Published');
+      await direct.shows(t, 'web', [A, B, LAN], 'PrivateAddressListed');
       await api.delete(servicePath('web'));
     },
     check: async (t) => t.equal((await api.send('GET', servicePath('web'))).status, 404),
@@ -209,7 +209,7 @@ const CASES = [
       t.teardown(() => setNoWebhook('false'));
       await announce(cluster, 'bystander', BOTH);
     },
-    check: (t) => direct.shows(t, 'web', [LAN, A, B], 'Published'),
+    check: (t) => direct.shows(t, 'web', [A, B, LAN], 'PrivateAddressListed'),
   },
   {
     reasons: ['Stale'],

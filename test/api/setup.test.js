@@ -57,6 +57,7 @@ await t.test('a mixed cluster uses its public Nodes, and warns of what is lost',
     / label node cloud rented /,
     /^helm --kubeconfig=\S+ upgrade edge .*claimClassless=true$/,
   ]);
+  t.match(report.next.steps.at(-1).text, 'pass each port to 10.0.0.5');
   const [dns, metrics] = report.next.preview;
   t.hasStrict(dns, { becomesPublic: true, loses: [LAN] });
   t.strictSame(

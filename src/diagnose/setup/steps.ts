@@ -5,10 +5,11 @@ import { K3S_MANAGER } from '../../model/k3s.ts';
 import { EXCLUDED, EXTERNAL_IPS } from '../../model/names.ts';
 import type { Node } from '../../model/node.ts';
 import { whyOutOfScope } from '../../model/scope.ts';
+import { fitList, LIST_ROOM } from '../../model/text.ts';
 import { shellWord } from '../access.ts';
 import { groupBy, objectOf } from '../finding.ts';
 import { labelArguments, labelChanges } from '../labelling.ts';
-import { externalOf, ownOf, publicOf, type Network } from '../networks.ts';
+import { externalOf, insideOf, ownOf, publicOf, type Network } from '../networks.ts';
 import { commandOn } from '../remedies.ts';
 import type { ListedService, Snapshot } from '../snapshot.ts';
 
@@ -83,7 +84,14 @@ function labelSteps({ snapshot: { kubectl }, networks }: Situation, changes: Pro
 function serviceLbSteps({ snapshot }: Situation): Step[] {
   if (snapshot.surroundings.serviceLb.state !== 'on') return [];
   const text =
-    'Turn ServiceLB off: on every k3s server, add "disable: [servicelb]" to /etc/rancher/k3s/config.yaml, and restart k3s. LoadBalancers may not answer from then until the last step.';
+    'Turn ServiceLB off: on every k3s server, add "disable: [servicelb]" to /etc/rancher/k3s/config.yaml, and restart k3s. LoadBalancers may not answer from then until nodevip serves them.';
+  return [{ text, commands: [] }];
+}
+
+function forwardSteps(situation: Situation): Step[] {
+  const inside = nodesOn(situation, 'BehindNAT').flatMap(insideOf);
+  if (inside.length === 0 || situation.snapshot.direct.policy.addresses === 'private') return [];
+  const text = `Have the router or the cloud's firewall pass each port to ${fitList(inside, LIST_ROOM)}. A home router can be told by nodevip: see docs/home-router.md.`;
   return [{ text, commands: [] }];
 }
 
@@ -157,6 +165,7 @@ function proposeDirect(situation: Situation): Proposal {
       ...serviceLbSteps(situation),
       ...labelSteps(situation, nodeLabels),
       setValues(situation, text, values),
+      ...forwardSteps(situation),
     ],
     nodeLabels,
     optsIn: new Set(),
