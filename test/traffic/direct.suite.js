@@ -3,7 +3,7 @@ import t from 'tap';
 import { startAgentOn } from '../../dev/agent.js';
 import { servicePath } from '../../dev/objects.js';
 import { until } from '../../dev/processes.js';
-import { portsOf, withDirect } from '../support/direct.js';
+import { conditionOf, portsOf, withDirect } from '../support/direct.js';
 import { ask, whoAnswers } from './client.js';
 import { startCoturn } from './internet.js';
 import { HAS_IPV6, OTHER_CLIENT, OUTSIDE } from './network.js';
@@ -12,6 +12,8 @@ import { keepAsking } from './direct-client.js';
 
 const rig = await startRig(t, {
   values: {
+    // Node b changes more often than damping allows.
+    settings: { flapLimit: 0 },
     direct: { enabled: true, claimClassless: true },
     agent: { enabled: true, discoverInterval: '1s' },
   },
@@ -62,6 +64,8 @@ async function behindNat(t, { podA, proxy }) {
     behind: router,
     external: [NAT],
     labels: { node: 'home' },
+    // Nobody has looked for its public address yet.
+    report: { checked: [] },
   });
   await router.forwardTo(home.address);
   await serve('web', [80, '80/UDP'], [podA], onNode('home'));
@@ -71,7 +75,7 @@ async function behindNat(t, { podA, proxy }) {
   for (const protocol of ['TCP', 'UDP']) await answers(t, NAT, 80, 'pod-a', { protocol });
 
   // As the README installs it: Kubernetes knows no public address, and nobody says that there is NAT.
-  await home.describe({ labels: { node: 'home' } });
+  await home.describe({ labels: { node: 'home' }, report: {} });
   await rig.patch('web', { metadata: { annotations: { 'nodevip.io/addresses': null } } });
   await direct.shows(t, 'web', [home.address], 'Published');
   await startAgentOn(rig, home, { args: [`--discover=${coturn.source}`] });
@@ -167,11 +171,42 @@ async function hostPort(t, { podA }) {
 
   await rig.patch('web', { spec: { ...toSsh.spec, type: 'ClusterIP' } });
   await rig.patch('web', { spec: { type: 'LoadBalancer', loadBalancerClass: 'nodevip.io/direct' } });
-  for (const name of ['ssh', 'no-endpoints', 'web']) await direct.shows(t, name, [], 'ReservedPort');
+  for (const name of ['ssh', 'no-endpoints', 'web']) await direct.shows(t, name, [], 'HostPortInUse');
   // Once this answers, kube-proxy has acted on all that came before.
   await serve('last', [82], [podA]);
   await answers(t, A, 82, 'pod-a');
   t.strictSame((await stop()).names, ['a'], 'the host answered every request');
+}
+
+async function otherHostPorts(t, { podA }) {
+  const [stopSsh, stopMail] = [keepAsking(A, 2222), keepAsking(A, 25)];
+  await serve('git', [2222], [podA]);
+  const git = await direct.shows(t, 'git', [B], 'HostPortInUse');
+  t.match(conditionOf(git).message, 'port 2222/TCP is in use on Node a');
+  await answers(t, B, 2222, 'pod-a');
+  for (const port of [32_400, '51820/UDP']) await serve(`free-${parseInt(port)}`, [port], [podA]);
+  await answers(t, A, 32_400, 'pod-a');
+  await answers(t, A, 51_820, 'pod-a', { protocol: 'UDP' });
+  t.strictSame([(await stopSsh()).names, (await stopMail()).names], [['a'], ['a']]);
+
+  await rig.patch('free-32400', { ...PAUSED, spec: { ports: portsOf(32_400, 25) } });
+  await direct.shows(t, 'free-32400', [B], 'HostPortInUse', 'an edit costs that address');
+  await answers(t, A, 25, 'a');
+}
+
+async function reboot(t, { b, podA, podB }) {
+  await serve('older', [81], [podB]);
+  await serve('web', [80], [podA]);
+  await answers(t, B, 80, 'pod-a');
+  await rig.patch('older', { spec: { ports: portsOf(80) } });
+  await direct.shows(t, 'older', [], 'PortConflict');
+  await b.describe({ external: [B], notReadyFor: 0 });
+  await direct.shows(t, 'web', [A], 'Published');
+  await b.describe({ external: [MOVED] });
+  await direct.shows(t, 'web', [A, MOVED], 'Published');
+  await answers(t, MOVED, 80, 'pod-a');
+  await b.describe({ external: [B] });
+  await direct.shows(t, 'web', [A, B], 'Published');
 }
 
 const CASES = {
@@ -182,6 +217,8 @@ const CASES = {
   'a changed address and a NotReady node disturb no other': changedAddress,
   'a clash of ports, and its end': clash,
   "the host's port 22 answers whatever is done to a Service": hostPort,
+  'any port that a host listens on stays its own, and any other is free': otherHostPorts,
+  'a node that reboots with a new address comes back to its Service': reboot,
 };
 
 for (const proxy of ['iptables', 'nftables']) {
@@ -191,7 +228,9 @@ for (const proxy of ['iptables', 'nftables']) {
     const b = await rig.addNode(t, 'b', { proxy, external: [B] });
     for (const address of own) await a.configure(`address add ${address} dev eth0`);
     await b.configure(`address add ${B} dev eth0`);
-    const [podA, podB] = await Promise.all([a.addPod('pod-a'), b.addPod('pod-b'), a.listen(22)]);
+    const programs = [a.listen(22), a.listen(25), a.listen(2222), b.listen(22)];
+    const [podA, podB] = await Promise.all([a.addPod('pod-a'), b.addPod('pod-b'), ...programs]);
+    await Promise.all([a, b].map((node) => startAgentOn(rig, node)));
 
     for (const [title, run] of Object.entries(CASES)) {
       await t.test(title, (t) => run(t, { proxy, b, podA, podB }));
