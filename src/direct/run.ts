@@ -1,6 +1,7 @@
 import type { V1EndpointSlice, V1Service } from '@kubernetes/client-node';
 import type { Signature } from '../addresses/history.ts';
 import { isBehindNat } from '../addresses/node-view.ts';
+import { watchCilium } from './cilium.ts';
 import { startFilling } from './exposure/filler.ts';
 import { Dispatcher } from './forwarding/dispatcher.ts';
 import { DirectCluster } from './plan/cluster.ts';
@@ -84,6 +85,7 @@ export async function publishContinuously(runtime: Runtime, settings: DirectSett
     const service = services.items.get(key);
     return service?.externalTrafficPolicy === 'Local' && !service.outOfScope;
   };
+  const cilium = settings.claimClassless ? watchCilium(runtime, cluster, settings.serviceWatchTimeout) : [];
   const countPatch = runtime.metrics.counter('patches_total', ['written', 'conflict', 'failed']);
   await tracker.synced;
   await runController(runtime, {
@@ -91,6 +93,7 @@ export async function publishContinuously(runtime: Runtime, settings: DirectSett
     leaseAnnotations: () => tracker.sharedHistory(),
     watches: [
       tracker.watch,
+      ...cilium,
       watching('the Services', services, (key, ...versions) => (versions.some(concernsUs) ? [key] : [])),
       watching('the EndpointSlices', slices, (_key, ...versions) =>
         versions.flatMap((slice) => slice?.service ?? []).filter(isLocal),

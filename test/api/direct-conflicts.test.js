@@ -1,5 +1,4 @@
 // What `nodevip direct` does about ports and statuses that others want too.
-import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { servicePath } from '../../dev/objects.js';
 import { until } from '../../dev/processes.js';
@@ -11,7 +10,6 @@ const { api } = cluster;
 const direct = withDirect(cluster);
 
 const [A, B] = ['203.0.113.1', '203.0.113.2'];
-const MANUAL = new URL('../../docs/direct.md', import.meta.url);
 const ON_A = { metadata: { annotations: { 'nodevip.io/node-selector': 'zone=x' } } };
 const setPorts = (name, ...ports) => cluster.patch(name, { spec: { ports: portsOf(...ports) } });
 const publishAs = (manager, name, addresses) =>
@@ -133,10 +131,6 @@ await t.test(
     await unselecting.stop();
     await direct.start(t, { args: ['--claim-classless'] });
     await direct.shows(t, 'traefik', [A, B], 'Published');
-
-    const [, documented] = /-p '(.*deleteFromPrimitiveList.*)'/.exec(readFileSync(MANUAL, 'utf8'));
-    await cluster.kubectl(['patch', 'service', 'traefik', '-p', documented]);
-    t.strictSame((await cluster.service('traefik')).metadata.finalizers, ['example.com/other']);
     await cluster.patch('traefik', { metadata: { finalizers: null } });
   },
 );

@@ -105,6 +105,46 @@ await t.test("a Service that cannot be written in full still loses a host's port
   await direct.shows(t, 'full', [B], 'Published');
 });
 
+await t.test(
+  'under a Cilium that would cut the nodes off, only Services with a class are published',
+  async (t) => {
+    const { api } = cluster;
+    const config = (namespace) => `/api/v1/namespaces/${namespace}/configmaps`;
+    const agents = (namespace) => `/apis/apps/v1/namespaces/${namespace}/daemonsets`;
+    const running = (tag) => ({
+      selector: { matchLabels: { app: 'cilium' } },
+      template: {
+        metadata: { labels: { app: 'cilium' } },
+        spec: {
+          containers: [
+            { name: 'agent', image: `registry.example:5000/cilium:${tag}@sha256:${'0'.repeat(64)}` },
+          ],
+        },
+      },
+    });
+    for (const namespace of ['default', 'kube-system']) {
+      await api.post(config(namespace), {
+        metadata: { name: 'cilium-config' },
+        data: { 'kube-proxy-replacement': 'true' },
+      });
+      await api.post(agents(namespace), { metadata: { name: 'cilium' }, spec: running('v1.19.4') });
+    }
+    await direct.start(t, { args: ['--claim-classless'] });
+    await direct.create('classed', [80]);
+    await direct.create('plain', [81], { spec: { loadBalancerClass: null } });
+    await direct.shows(t, 'classed', [A, B], 'Published');
+    await direct.shows(t, 'plain', [], 'CiliumDropsTraffic');
+    const setIpam = (value) =>
+      api.patch(`${config('kube-system')}/cilium-config`, { data: { 'default-lb-service-ipam': value } });
+    await setIpam('none');
+    await direct.shows(t, 'plain', [A, B], 'Published', "a tenant's objects of those names do not count");
+    await setIpam('lbipam');
+    await direct.shows(t, 'plain', [], 'CiliumDropsTraffic');
+    await api.patch(`${agents('kube-system')}/cilium`, { spec: running('v1.19.10') });
+    await direct.shows(t, 'plain', [A, B], 'Published');
+  },
+);
+
 await t.test('a second replica writes nothing until it leads, and then only what changes', async (t) => {
   const first = await direct.start(t);
   const second = await startController(cluster, 'direct');

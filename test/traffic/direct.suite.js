@@ -71,7 +71,7 @@ async function behindNat(t, { podA, proxy }) {
   await serve('web', [80, '80/UDP'], [podA], onNode('home'));
   await direct.shows(t, 'web', [NAT], 'Published');
   await rig.patch('web', { metadata: { annotations: { 'nodevip.io/addresses': 'both' } } });
-  await direct.shows(t, 'web', [home.address, NAT], 'Published');
+  await direct.shows(t, 'web', [NAT, home.address], 'Published');
   for (const protocol of ['TCP', 'UDP']) await answers(t, NAT, 80, 'pod-a', { protocol });
 
   // As the README installs it: Kubernetes knows no public address, and nobody says that there is NAT.
@@ -79,9 +79,15 @@ async function behindNat(t, { podA, proxy }) {
   await rig.patch('web', { metadata: { annotations: { 'nodevip.io/addresses': null } } });
   await direct.shows(t, 'web', [home.address], 'Published');
   await startAgentOn(rig, home, { args: [`--discover=${coturn.source}`] });
-  await direct.shows(t, 'web', [home.address, NAT], 'Published', 'the agent finds the public address');
+  await direct.shows(
+    t,
+    'web',
+    [NAT, home.address],
+    'PrivateAddressListed',
+    'the agent finds the public address',
+  );
   await router.setOutside(REDIALLED);
-  await direct.shows(t, 'web', [home.address, REDIALLED], 'Published', 'and follows it');
+  await direct.shows(t, 'web', [REDIALLED, home.address], 'PrivateAddressListed', 'and follows it');
   await answers(t, REDIALLED, 80, 'pod-a');
 }
 

@@ -42,6 +42,16 @@ for (const [title, away] of Object.entries({
   });
 }
 
+t.test('a Node that is back before its agent has reported still belongs to its holder', async (t) => {
+  const reporting = { a: { external: [A], report: {} }, b: { external: [B], report: {} } };
+  const world = worldOf(reporting, { requireAgent: 'true' });
+  world.edit('rival', withPorts(443));
+  world.setNodes({ ...reporting, a: { external: [C] } });
+  t.same(shown(world), [B, '']);
+  world.setNodes({ ...reporting, a: { external: [C], report: {} } });
+  t.same(shown(world), [`${B},${C}`, '']);
+});
+
 t.test('a paused Service keeps a Node whose address changes', async (t) => {
   const world = worldOf();
   world.edit('rival', withPorts(443));

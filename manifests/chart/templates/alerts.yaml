@@ -120,14 +120,14 @@ spec:
           "outage" "the Services of direct get no addresses and do not follow the Nodes") | nindent 8 }}
         - alert: NodevipDirectUnpublished
           expr: >-
-            max by (namespace, job, reason) (nodevip_direct_services{ {{- $ours }}, reason=~"NoAddress|ReservedPort|ProxyModeIPVS"}) > 0
+            max by (namespace, job, reason) (nodevip_direct_services{ {{- $ours }}, reason=~"NoAddress|ReservedPort|ProxyModeIPVS|CiliumDropsTraffic"}) > 0
           for: 5m
           labels: {severity: warning}
           annotations:
             summary: Some Services of direct have no address ({{`{{ $labels.reason }}`}}). Run nodevip status.
         - alert: NodevipDirectNeedsAttention
           expr: >-
-            max by (namespace, job, reason) (nodevip_direct_services{ {{- $ours }}, reason!~"Published|Paused|NoAddress|ReservedPort|ProxyModeIPVS"}) > 0
+            max by (namespace, job, reason) (nodevip_direct_services{ {{- $ours }}, reason!~"Published|Paused|NoAddress|ReservedPort|ProxyModeIPVS|CiliumDropsTraffic"}) > 0
           for: 15m
           labels: {severity: warning}
           annotations:

@@ -11,6 +11,15 @@
 - apiGroups: [discovery.k8s.io]
   resources: [endpointslices]
   verbs: [list, watch]
+# Some releases of Cilium cut a node off when a Service without a class has its address.
+- apiGroups: ['']
+  resources: [configmaps]
+  resourceNames: [cilium-config]
+  verbs: [list, watch]
+- apiGroups: [apps]
+  resources: [daemonsets]
+  resourceNames: [cilium]
+  verbs: [list, watch]
 {{- end }}
 
 {{/* A list of ports as a CEL test of the Service port `p`. Takes (list NAME VALUE). Empty if the list is. */}}

@@ -42,6 +42,9 @@ function clusterOf(requests: readonly DirectService[], snapshot: Snapshot): Dire
   for (const service of requests) cluster.setService(keyOf(service), service);
   for (const slices of evidence.withEndpoints?.values() ?? [])
     for (const slice of slices) cluster.replaceSlice(slice);
+  // Only the controller reads Cilium's settings.
+  const words = services.map((service) => lastWord(service.direct));
+  cluster.ciliumHazard = words.find((word) => word?.reason === 'CiliumDropsTraffic')?.message;
   return cluster;
 }
 

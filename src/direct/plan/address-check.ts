@@ -129,13 +129,14 @@ export class AddressCheck {
 /** Why a Service with these ports gets no address at all. */
 export function refusalOf(
   ports: readonly string[],
-  { hasUnreadPorts, exceeds }: DirectService,
-  { ipvsNode, policy }: DirectCluster,
+  { hasUnreadPorts, exceeds, loadBalancerClass }: DirectService,
+  { ipvsNode, ciliumHazard, policy }: DirectCluster,
 ): Notice | undefined {
   if (ipvsNode) {
     const why = "binds published addresses, as kube-proxy's IPVS mode and kube-router do";
     return notice('ProxyModeIPVS', `the proxy on Node ${ipvsNode} ${why}, so nothing is published`);
   }
+  if (ciliumHazard && !loadBalancerClass) return notice('CiliumDropsTraffic', ciliumHazard);
   if (hasUnreadPorts)
     return notice('OverLimit', `${exceeds}, and it has added ports, so nothing is published`);
   const reserved = ports.filter((port) => isAmong(port, policy.reservedPorts));

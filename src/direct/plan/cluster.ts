@@ -61,6 +61,8 @@ export class DirectCluster {
   readonly policy: DirectPolicy;
   readonly claims = new Claims();
   readonly pairs: Pairs;
+  /** Why Services without a class can have no address here. */
+  ciliumHazard: string | undefined;
   readonly #view: () => NodeView;
   readonly #services = new Map<string, DirectService>();
   readonly #slices = new MultiMap<string, ReadyNodes>();

@@ -81,7 +81,7 @@ export function targetOf(
   return { address, hosts, slots, places: [...new Set([address.text, ...arrivals, ...slots])] };
 }
 
-/** Whether a slot is only out of use for now: its Node is NotReady, has no ready endpoint, or lacks the address. */
+/** Whether a slot is only out of use for now: its Node is NotReady, has no ready endpoint, lacks the address or a report. */
 export function isDormant(view: NodeView, slot: string, query: NodeQuery): boolean {
   const [name = '', type, family] = slot.split('/');
   const node = view.named(name);
@@ -89,6 +89,7 @@ export function isDormant(view: NodeView, slot: string, query: NodeQuery): boole
   const reason = view.survey(query, [node])[0]?.reason;
   if (reason === 'NodeNotReady' || reason === 'NoLocalEndpoint' || (!reason && !node.isReady)) return true;
   if (reason && reason !== whyNoneOffered(query)) return false;
+  if (view.policy.requireAgent && !node.report) return true;
   const addresses = type === 'ExternalIP' ? parseAll(node.externalIps) : internalOf(node);
   return !addresses.some((address) => address.family === family);
 }

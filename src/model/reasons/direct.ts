@@ -23,6 +23,12 @@ export const DIRECT_REASONS = {
     remedy:
       'Run kube-proxy in nftables or iptables mode, then reboot the node or delete its interface kube-ipvs0 or kube-dummy-if.',
   },
+  CiliumDropsTraffic: {
+    meaning:
+      'This release of Cilium would drop all other traffic to the addresses of a Service without a class.',
+    remedy:
+      'Upgrade Cilium to 1.19.5 or later, set its defaultLBServiceIPAM=none, or use the class nodevip.io/direct.',
+  },
   StatusContested: {
     meaning: 'Another controller keeps rewriting status.loadBalancer, so direct tries only now and then.',
     remedy:
@@ -111,6 +117,7 @@ export const DIRECT_STATES = [
   'HoldEnded',
   'AwaitingAgent',
   'ProxyModeIPVS',
+  'CiliumDropsTraffic',
   'StatusContested',
   'WriteRefused',
   'PortConflict',

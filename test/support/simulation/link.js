@@ -4,7 +4,8 @@ import { merge } from '../../../dev/objects.js';
 import { ApiError, UnreachableError } from '../../../src/kube/errors.ts';
 import { withManager } from './managed-fields.js';
 
-const ROUTE = /\/(nodes|services|endpointslices|leases|events|servicecidrs)(?:\/([^/]+))?(?:\/status)?$/;
+const ROUTE =
+  /\/(nodes|services|endpointslices|leases|configmaps|daemonsets|events|servicecidrs)(?:\/([^/]+))?(?:\/status)?$/;
 const unreachable = (why) => new UnreachableError('the simulation', new Error(why));
 const wait = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 

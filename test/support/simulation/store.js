@@ -1,12 +1,14 @@
 // What the simulation needs of an API server's storage: versions, conflicts, a log of changes, and backups.
 import { ApiError } from '../../../src/kube/errors.ts';
 
+const KINDS = ['nodes', 'services', 'endpointslices', 'leases', 'configmaps', 'daemonsets'];
+
 export class Store {
   version = 100;
   /** A watch cannot start before this version. */
   compactedAt = 0;
   log = [];
-  #objects = { nodes: new Map(), services: new Map(), endpointslices: new Map(), leases: new Map() };
+  #objects = Object.fromEntries(KINDS.map((kind) => [kind, new Map()]));
   #listeners = new Set();
 
   list(kind) {
