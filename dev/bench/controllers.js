@@ -19,13 +19,13 @@ import { cpuTicks, peakMiB } from '../process-usage.js';
 import { barePatches } from './changes.js';
 import { figure, growthFigure } from './figures.js';
 import { PATIENCE_MINUTES, timeChange } from './outside.js';
-import { inParallel } from './rig.js';
+import { inParallel, SSHD } from './rig.js';
 
 const hostPart = (index) => `${(index >> 7) + 1}.${(index & 127) + 1}`;
 const addressOf = (index) => `198.18.${hostPart(index)}`;
 const hasAddress = ({ status }) => status.loadBalancer.ingress?.length > 0;
 
-/** Each has a port of its own, clear of the reserved ones. */
+/** Each has a port of its own. */
 function serviceOf(index, loadBalancerClass) {
   const ports = [{ port: 42_000 + index }];
   const metadata = { labels: null, annotations: { [OPT_IN]: 'true', [VIP_HOST]: 'edge' } };
@@ -86,7 +86,11 @@ async function costsAt(name, count) {
   const { api } = plane;
   let controller;
   try {
-    await setNode(api, 'edge', { external: ['203.0.113.1'], labels: { [HOST]: 'edge' } });
+    await setNode(api, 'edge', {
+      external: ['203.0.113.1'],
+      labels: { [HOST]: 'edge' },
+      report: { listening: SSHD },
+    });
     await inParallel(0, count, (index) => api.post(servicePath(), serviceOf(index, `nodevip.io/${name}`)));
     await applyManifests(plane, { ...(await prepare(plane, count)), webhook: { enabled: false } });
     const { seconds: bare } = await barePatches({ api, plane, services: count, asSweeper: api, value: name });

@@ -10,10 +10,9 @@ import { until } from '../processes.js';
 import { trafficFigures } from './direct-traffic.js';
 import { figure, interleave } from './figures.js';
 import { timeChange } from './outside.js';
-import { bulkyNode, inParallel } from './rig.js';
+import { bulkyNode, inParallel, SSHD } from './rig.js';
 
 const SLICES = '/apis/discovery.k8s.io/v1/namespaces/default/endpointslices';
-/** From here, 10,000 ports in a row are clear of the reserved ones. */
 const FIRST_PORT = 11_000;
 const grouped = (number) => number.toLocaleString('en-US');
 
@@ -156,7 +155,10 @@ export async function direct({ isQuick }) {
       settings: { flapLimit: 0 },
     });
     for (const edge of [1, 2, 3])
-      await setNode(plane.api, `edge-${edge}`, { external: [`203.0.113.${edge}`] });
+      await setNode(plane.api, `edge-${edge}`, {
+        external: [`203.0.113.${edge}`],
+        report: { listening: SSHD },
+      });
     await createServices(plane.api, 0, count);
     const { ours, floor, peaks } = await timeMoves(plane, count, isQuick ? 1 : 3);
     const writes = await churn(plane, count);

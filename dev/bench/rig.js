@@ -19,6 +19,9 @@ export async function inParallel(from, to, work, width = 16) {
   await Promise.all(Array.from({ length: width }, worker));
 }
 
+/** For a report. On a Node whose ports are known, all others are free. */
+export const SSHD = [{ address: '::', tcp: [22], udp: [] }];
+
 /** About 10 KB, mostly the list of images, as on a real cluster. It is not selected. */
 export function bulkyNode(index) {
   const host = `${index >> 8}.${index & 255}`;

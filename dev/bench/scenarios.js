@@ -8,6 +8,7 @@ import { router } from './router.js';
 import { small } from './small.js';
 import { status } from './status.js';
 import { sweep } from './sweep.js';
+import { tenant } from './tenant.js';
 
 export const SCENARIOS = {
   small,
@@ -16,6 +17,7 @@ export const SCENARIOS = {
   growth,
   controllers,
   direct,
+  tenant,
   agent,
   router,
   status,

@@ -117,6 +117,14 @@ t.test('an edit that adds a port does not count as having been first', async (t)
   t.same(shown(world), [B, 'HostPortInUse']);
 });
 
+t.test('nor does a change of type and back, which clears the record of its ports', async (t) => {
+  const world = worldOf({ a: host(A, on('::', [25])) });
+  world.create('web', [80]);
+  world.settle();
+  world.edit('web', { spec: { ports: portsOf(25) }, status: { loadBalancer: null } });
+  t.same(shown(world), ['', 'HostPortInUse']);
+});
+
 t.test('a guess takes no address away', async (t) => {
   const world = worldOf({ a: { external: [A] } });
   world.create('web', [9443]);

@@ -20,9 +20,11 @@ const MESSAGE = v.pipe(v.string(), v.parseJson(), CLAIM);
 
 export type Claim = v.InferOutput<typeof CLAIM>;
 
-export function readClaim(conditions: readonly V1Condition[]): Claim | undefined {
+/** The addresses record which ports it is for. A change of type clears them, and the claim on its Nodes goes too. */
+export function readClaim(conditions: readonly V1Condition[], hasAddresses: boolean): Claim | undefined {
   const result = v.safeParse(MESSAGE, conditions.find(({ type }) => type === CLAIMED)?.message);
-  return result.success ? result.output : undefined;
+  if (!result.success) return undefined;
+  return hasAddresses ? result.output : { ...result.output, nodes: [] };
 }
 
 export const formatClaim = ({ by, nodes, query, hostPorts }: Claim): string =>

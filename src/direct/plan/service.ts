@@ -135,7 +135,7 @@ export function slimDirect(raw: V1Service, policy: DirectPolicy): DirectService 
   const entries = status.loadBalancer?.ingress ?? [];
   const authors = authorsOf(metadata.managedFields ?? NONE, directName(policy));
   const conditions = status.conditions ?? NONE;
-  const claim = readClaim(conditions);
+  const claim = readClaim(conditions, entries.length > 0);
   const isOthers = claim ? claim.by !== directName(policy) : authors.isOtherInstall;
   const isOurs = !isOthers && conditions.some(({ type }) => type === PUBLISHED);
   const list = lookup(metadata.annotations, KUBE_VIP_LIST);
