@@ -59,7 +59,8 @@ async function measure(rig, protocol, ending) {
   );
   const peak = { on: peakMiB(nodes[0].agent), off: peakMiB(off) };
   // Just after a renewal, when the lease has longest to run.
-  const renewals = () => router.log().match(/replacing|updating existing/g)?.length ?? 0;
+  const renewals = () =>
+    router.log().match(/port 80 tcp .*replacing|updating existing port mapping 80 /g)?.length ?? 0;
   const before = renewals();
   await until('a renewal', () => renewals() > before, { intervalMs: 5 });
   const death = await secondsUntil(

@@ -1,7 +1,7 @@
 // `--cleanup`, for the controllers that put a finalizer on Services.
 import type { KubeClient } from '../kube/client.ts';
 import { hasStatus, PlainError } from '../kube/errors.ts';
-import type { Named } from '../model/names.ts';
+import { namedBy, type Named } from '../model/names.ts';
 import { count } from '../model/text.ts';
 import { requireStopped, type Cleanup } from '../runtime/stopped-controller.ts';
 
@@ -24,10 +24,11 @@ export async function runCleanup(client: KubeClient, lease: Named, cleanup: Clea
   await requireStopped(client, lease);
   let [removed, failed] = [0, 0];
   for (const key of await cleanup.find()) {
+    const isNode = namedBy(key).namespace === undefined;
     const error = await whyNotReleased(cleanup, key);
-    process.stdout.write(`${key}: ${error ? `failed. ${error}` : 'removed'}\n`);
+    process.stdout.write(`${isNode ? 'Node ' : ''}${key}: ${error ? `failed. ${error}` : 'removed'}\n`);
     if (error) failed++;
-    else removed++;
+    else if (!isNode) removed++;
   }
   process.stdout.write(
     `Cleaned up after ${count(removed, 'Service')}${failed ? `, and ${failed} failed` : ''}.\n`,

@@ -6,7 +6,7 @@ import { keyOf, type Named } from '../model/names.ts';
 import { quote } from '../model/text.ts';
 
 export interface Cleanup {
-  /** The keys of the Services that something is held for. */
+  /** The keys of the Services, and the names of the Nodes, that something is held for. */
   find: () => Promise<string[]>;
   release: (key: string) => Promise<void>;
 }

@@ -170,7 +170,7 @@ await inEachHome('a deleted Service closes its port, and a silent router is name
 await t.test('--cleanup closes every port', async (t) => {
   await controller.stop();
   const env = { KUBECONFIG: await kubeconfigFor(rig, 'nodevip-direct') };
-  t.match(await rig.nodevip(['direct', '--cleanup'], { env }), { code: 0, stdout: /pmp-a: removed/ });
+  t.match(await rig.nodevip(['direct', '--cleanup'], { env }), { code: 0, stdout: /^Node pmp-a: removed/m });
   for (const home of homes) await forwardsBecome(t, home, [], home.name);
 });
 

@@ -15,7 +15,7 @@ const SETTINGS = {
   ...DIRECT,
   cleanup: {
     kind: kinds.toggle,
-    help: 'Remove the addresses and the condition from every Service, then exit',
+    help: 'Remove the addresses and the condition from every Service, close every forward, then exit',
   },
   ...POLICY,
   ...DAEMON,
