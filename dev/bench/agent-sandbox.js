@@ -15,6 +15,11 @@ import { cpuTicks, peakMiB } from '../process-usage.js';
 import { until } from '../processes.js';
 
 const PODS = 30;
+/** A program of the host that asks a name server and opens a connection, ten times a second. */
+const CLIENT = `setInterval(() => {
+  const [udp, tcp] = [dgram.createSocket('udp4'), net.connect(9, '${OUTSIDE}').on('error', () => {})];
+  udp.send('?', 53, '${OUTSIDE}', () => setTimeout(() => (udp.close(), tcp.destroy()), 200));
+}, 100);`;
 const INTERVAL = Number(process.env.INTERVAL_SECONDS);
 const [policyFile, auditFile, resultFile] = ['audit.json', 'audit.log', 'agent.json'].map((name) =>
   join(tmpdir(), name),
@@ -52,6 +57,7 @@ async function launch([which, source], index) {
   await node.configure(`route add ${OUTSIDE} dev eth0 src ${address}`);
   const agent = await startAgentOn(rig, node, { args: source ? [`--discover=${source}`] : [] });
   await until('its report', async () => (await reportOf(rig, node.name)).discovered.length > 0 || !source);
+  node.startInside(process.execPath, ['--eval', CLIENT]);
   const monitor = await until('its monitor', () => monitorOf(agent));
   const ticks = () => cpuTicks(agent) + childTicks(agent) + cpuTicks(monitor);
   return { which, node, ticks, peak: () => peakMiB(agent) + peakMiB(monitor) };

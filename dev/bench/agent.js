@@ -27,7 +27,12 @@ export async function agent({ isQuick }) {
     ...Object.entries(measured.changes).map(([which, seconds]) =>
       row(`From a changed public IP to its first answer, with ${which}`, ' s', seconds, interval + 5),
     ),
-    row('Writes of idle agents', '', measured.idleWrites, 0),
+    row(
+      'Writes of idle agents, on hosts that make DNS queries and open connections',
+      '',
+      measured.idleWrites,
+      0,
+    ),
     row(`Writes while ${measured.pods} pods come and go`, '', measured.podWrites, 0),
     row("Agents' requests that are not for their own Node alone", '', measured.strayRequests, 0),
   ];

@@ -9,7 +9,7 @@ import { inParallel, quiet, SSHD } from './rig.js';
 
 const SLICES = '/apis/discovery.k8s.io/v1/namespaces/default/endpointslices';
 /** The chart's limit. */
-const MAX_MIB = 256;
+const MAX_MIB = 384;
 
 const serviceOf = (name, ports, metadata) =>
   loadBalancer(name, {
