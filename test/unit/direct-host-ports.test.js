@@ -125,6 +125,66 @@ t.test('nor does a change of type and back, which clears the record of its ports
   t.same(shown(world), ['', 'HostPortInUse']);
 });
 
+const annotate = (world, key, value) =>
+  world.edit('web', { metadata: { annotations: { [`nodevip.io/${key}`]: value } } });
+const ABSENCES = {
+  paused: (world) => annotate(world, 'paused', 'true'),
+  'held by a misspelt selector': (world) => annotate(world, 'node-selector', '=='),
+  'off a NotReady Node': (world, nodes) => world.setNodes({ ...nodes, a: { ...nodes.a, notReadyFor: 1 } }),
+  'off a Node with no address': (world, nodes) =>
+    world.setNodes({ ...nodes, a: { ...nodes.a, external: [] } }),
+  'off a Node that registered again': (world, nodes) => {
+    ABSENCES['off a NotReady Node'](world, nodes);
+    world.settle();
+    world.setNodes({ ...nodes, a: { external: [A] } });
+  },
+};
+
+table(
+  t,
+  'a port that was added while the Service was away stays with whoever had it',
+  (absence, holder) => {
+    const nodes = { a: host(A, on('::', holder === 'host' ? [2222] : [])), b: host(B, []) };
+    const world = worldOf(nodes, { requireAgent: 'true' });
+    world.create('web', [80]);
+    world.create('other', [holder === 'host' ? 81 : 2222]);
+    world.edit('other', { spec: { ...API_SERVER.spec, externalIPs: [A] } });
+    world.settle();
+    ABSENCES[absence](world, nodes);
+    world.settle();
+    world.edit('web', { spec: { ports: portsOf(80, 2222) } });
+    world.settle();
+    for (const key of ['paused', 'node-selector']) annotate(world, key, null);
+    world.setNodes(nodes);
+    return shown(world);
+  },
+  Object.keys(ABSENCES).flatMap((absence) => [
+    [absence, 'host', [B, 'HostPortInUse']],
+    [absence, 'externalIPs', [B, 'PortConflict']],
+  ]),
+);
+
+t.test("one of a Node's addresses gives no right to another", async (t) => {
+  const a = { external: [A, B], report: { own: [A, B], listening: on(B, [25]) } };
+  const world = worldOf({ a, c: host('203.0.113.3', []) });
+  world.create('web', [25]);
+  t.same(shown(world), [`${A},203.0.113.3`, 'HostPortInUse']);
+  world.setNodes({ a: { ...a, notReadyFor: 1 }, c: host('203.0.113.3', []) });
+  t.same(shown(world), ['203.0.113.3', 'Published']);
+  world.setNodes({ a, c: host('203.0.113.3', []) });
+  t.same(shown(world), [`${A},203.0.113.3`, 'HostPortInUse'], 'nor after a reboot');
+});
+
+t.test('a Service that was first comes back after a reboot', async (t) => {
+  const world = worldOf({ a: host(A, []), b: host(B, []) });
+  world.create('web', [25]);
+  world.settle();
+  world.setNodes({ a: host(A, on('::', [25]), { notReadyFor: 1 }), b: host(B, []) });
+  t.same(shown(world), [B, 'Published']);
+  world.setNodes({ a: host(A, on('::', [25])), b: host(B, []) });
+  t.same(shown(world), [`${A},${B}`, 'HostPortInUse']);
+});
+
 t.test('a guess takes no address away', async (t) => {
   const world = worldOf({ a: { external: [A] } });
   world.create('web', [9443]);

@@ -11,7 +11,7 @@ import type { DesiredAddresses } from './desired.ts';
 import { HostPorts } from './host-ports.ts';
 import { some } from './notices.ts';
 import { conditionOf, type DirectService } from './service.ts';
-import { isNodeAddress, targetOf, type Target } from './targets.ts';
+import { addressesOf, isNodeAddress, nodeOf, targetOf, type Target } from './targets.ts';
 
 /** What only the running controller knows. */
 export interface Memory {
@@ -80,11 +80,32 @@ export class AddressCheck {
 
   #takenAt(address: Address): Obstacle | undefined {
     const target = this.targetOf(address);
-    const wasFirst = [address.text, ...target.slots].some((place) => this.rivals.holds(place));
+    const claimed = target.slots.filter((slot) => this.#isClaimedFor(target, slot));
+    const wasFirst = this.rivals.holds(address.text) || claimed.length > 0;
     const host = this.hostPorts.at(target, wasFirst);
     if (host?.blocks) return host.use;
     if (host) this.shadowed.set(address.text, host.use);
-    return this.rivals.winnerOf(target.places, address.text);
+    const hasNode = claimed.length > 0 && claimed.length === target.slots.length;
+    return this.rivals.winnerOf(target.places, address.text, hasNode);
+  }
+
+  /** A slot stands for an address that has changed or been away, and not for one beside the address that it has. */
+  #isClaimedFor({ address, places }: Target, slot: string): boolean {
+    if (!this.rivals.holds(slot) || this.#service.claim?.behind?.includes(slot)) return false;
+    const isBeside = ({ text }: Address): boolean => this.rivals.holds(text) && !places.includes(text);
+    return this.rivals.holds(address.text) || !addressesOf(this.#cluster.nodes, slot).some(isBeside);
+  }
+
+  /** The slots with an address that it may not have. Once the status records its ports, nothing else tells who was first. */
+  behindAmong(slots: readonly string[], granted: readonly string[]): string[] {
+    const { claim, addedPorts } = this.#service;
+    const { nodes, policy } = this.#cluster;
+    return slots.filter((slot) => {
+      const addresses = addressesOf(nodes, slot);
+      const isUnseen = addresses.length === 0 || (policy.requireAgent && !nodeOf(nodes, slot)?.report);
+      if (isUnseen && (addedPorts?.size || claim?.behind?.includes(slot))) return true;
+      return addresses.some((address) => !granted.includes(address.text) && this.#takenAt(address));
+    });
   }
 
   /** An older Service that is about to get the address. It is published first, and then this one is planned again. */

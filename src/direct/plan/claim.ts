@@ -11,6 +11,8 @@ const CLAIM = v.object({
   by: v.string(),
   /** The Nodes' addresses on which its ports are its own, whatever those addresses become. */
   nodes: TEXTS,
+  /** Those of `nodes` where someone else had one of its ports first, so that it comes back to them as a newcomer. */
+  behind: v.optional(TEXTS),
   /** A digest of what it then asked of the Nodes, which tells an edit from an outage. */
   query: v.string(),
   /** Ports that those Nodes cannot do without. The chart's admission policy refuses an edit that adds one. */
@@ -27,8 +29,8 @@ export function readClaim(conditions: readonly V1Condition[], hasAddresses: bool
   return hasAddresses ? result.output : { ...result.output, nodes: [] };
 }
 
-export const formatClaim = ({ by, nodes, query, hostPorts }: Claim): string =>
-  JSON.stringify({ by, nodes, query, hostPorts });
+export const formatClaim = ({ by, nodes, behind, query, hostPorts }: Claim): string =>
+  JSON.stringify({ by, nodes, behind: behind?.length ? behind : undefined, query, hostPorts });
 
 /** Names an address by its Node, such as `edge-1/ExternalIP/IPv4`. A Node's other addresses may serve other Services. */
 export const slotOf = (node: string, type: 'ExternalIP' | 'InternalIP', family: Family): string =>

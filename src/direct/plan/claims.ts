@@ -63,10 +63,8 @@ export class Rivals {
     return this.#held.has(place) || (!this.#hasClaim && isSlot(place) && this.#held.has(address ?? ''));
   }
 
-  /** Who keeps it from one of the places that an address needs. */
-  winnerOf(places: readonly string[], address?: string): Clash | undefined {
-    const slots = places.filter(isSlot);
-    const hasNode = slots.length > 0 && slots.every((slot) => this.#held.has(slot));
+  /** Who keeps it from one of the places that an address needs. `hasNode` if its claim gives it that address. */
+  winnerOf(places: readonly string[], address?: string, hasNode = false): Clash | undefined {
     for (const place of places) {
       const rival = this.#byPlace.get(place);
       if (!rival) continue;

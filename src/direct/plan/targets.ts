@@ -81,15 +81,26 @@ export function targetOf(
   return { address, hosts, slots, places: [...new Set([address.text, ...arrivals, ...slots])] };
 }
 
+export const nodeOf = (view: NodeView, slot: string): Node | undefined =>
+  view.named(slot.split('/')[0] ?? '');
+
+/** What a slot stands for at present. */
+export function addressesOf(view: NodeView, slot: string): Address[] {
+  const [, type, family] = slot.split('/');
+  const node = nodeOf(view, slot);
+  if (!node) return [];
+  const addresses = type === 'ExternalIP' ? parseAll(node.externalIps) : internalOf(node);
+  return addresses.filter((address) => address.family === family);
+}
+
 /** Whether a slot is only out of use for now: its Node is NotReady, has no ready endpoint, lacks the address or a report. */
 export function isDormant(view: NodeView, slot: string, query: NodeQuery): boolean {
-  const [name = '', type, family] = slot.split('/');
-  const node = view.named(name);
+  const [, , family] = slot.split('/');
+  const node = nodeOf(view, slot);
   if (!node || !query.families.includes(family as Family)) return false;
   const reason = view.survey(query, [node])[0]?.reason;
   if (reason === 'NodeNotReady' || reason === 'NoLocalEndpoint' || (!reason && !node.isReady)) return true;
   if (reason && reason !== whyNoneOffered(query)) return false;
   if (view.policy.requireAgent && !node.report) return true;
-  const addresses = type === 'ExternalIP' ? parseAll(node.externalIps) : internalOf(node);
-  return !addresses.some((address) => address.family === family);
+  return addressesOf(view, slot).length === 0;
 }
