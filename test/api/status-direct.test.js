@@ -37,6 +37,10 @@ t.beforeEach(async () => {
   await cluster.setNodes({ a: { external: [A], internal: [A] }, b: { external: [B], internal: [LAN] } });
 });
 
+await t.test("with the agent off, it says that the hosts' ports are not checked", async (t) => {
+  t.strictSame(summary(await findings('--require-agent=false')), ['note HostsUnseen Nodes']);
+});
+
 await t.test("healthy: no note, and each address's source under the controller's own settings", async (t) => {
   await direct.create('web', [80]);
   await direct.shows(t, 'web', ALL, 'Published');

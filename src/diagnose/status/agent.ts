@@ -31,10 +31,18 @@ function unguarded({ policy, cluster, services, mode }: Snapshot): Finding[] {
   return [note('Unguarded', { kind: 'Node' }, message)];
 }
 
+/** An upgrade with --reuse-values keeps the agent off, and nothing else would tell of it. */
+function hostsUnseen({ direct }: Snapshot): Finding[] {
+  const message = 'nothing checks which ports they use';
+  return direct.deployment === 'read' ? [note('HostsUnseen', { kind: 'Node' }, message)] : [];
+}
+
 export async function checkAgent(access: Access, snapshot: Snapshot): Promise<Check[]> {
   const { policy, cluster, configMap } = snapshot;
   if (!policy.requireAgent)
-    return configMap === 'read' ? [{ ...off(NAME, 'turned off'), findings: unguarded(snapshot) }] : [];
+    return configMap === 'read'
+      ? [{ ...off(NAME, 'turned off'), findings: [...unguarded(snapshot), ...hostsUnseen(snapshot)] }]
+      : [];
   // It may be in any namespace.
   const fieldSelector = `metadata.name=${policy.name}-agent`;
   const found = await access.listIfAllowed({

@@ -74,6 +74,12 @@ export const OBSERVATIONS = {
     remedy:
       "Set the chart value agent.enabled=true. Or run ip address on each node, and put the addresses that it shows in settings.denyCidrs and the others in the Node's annotation nodevip.io/floating-ips.",
   },
+  HostsUnseen: {
+    meaning:
+      "The agent is off, so direct can give a Service a port that a node's own program uses, and cannot see a proxy in IPVS mode.",
+    remedy:
+      'Set the chart value agent.enabled=true. Or put the ports that your nodes listen on in direct.reservedPorts.',
+  },
   OwnerUndecided: {
     meaning:
       "kube-vip had the address before the agent first looked, and nothing shows whether it was the host's. It stays listed.",
