@@ -2,12 +2,12 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { createApi } from '../../dev/api.js';
-import { servicePath } from '../../dev/objects.js';
+import { merge, servicePath } from '../../dev/objects.js';
 import { until } from '../../dev/processes.js';
 import { renderChart } from '../../dev/render-manifests.js';
 import { startApiProxy } from '../support/api-proxy.js';
 import { startCluster } from '../support/cluster.js';
-import { withDirect } from '../support/direct.js';
+import { conditionOf, portsOf, withDirect } from '../support/direct.js';
 
 const KEY = 'forwards.nodevip.io/nodevip';
 const HOME = '203.0.113.1';
@@ -29,12 +29,12 @@ await t.test('of a Node, direct can change only its one annotation', async (t) =
   const token = await cluster.tokenFor('nodevip-system', 'nodevip-direct');
   const api = createApi({ server: cluster.server, ca: readFileSync(cluster.caFile), token });
   t.teardown(() => api.close());
-  const merge = (patch, path = '') =>
+  const tryPatch = (patch, path = '') =>
     api.send('PATCH', `/api/v1/nodes/a${path}?dryRun=All`, patch, 'application/merge-patch+json');
   await until('the policy', async () =>
-    /only the annotation/.test((await merge(annotate({ other: '' }))).body.message),
+    /only the annotation/.test((await tryPatch(annotate({ other: '' }))).body.message),
   );
-  t.equal((await merge(annotate({ [KEY]: '80/TCP' }))).status, 200);
+  t.equal((await tryPatch(annotate({ [KEY]: '80/TCP' }))).status, 200);
   const patches = [
     annotate({ 'nodevip.io/report': '{}' }),
     annotate({ 'nodevip.io/report': null }),
@@ -45,8 +45,8 @@ await t.test('of a Node, direct can change only its one annotation', async (t) =
     { metadata: { ownerReferences: [{ apiVersion: 'v1', kind: 'Node', name: 'gone', uid: 'gone' }] } },
     { spec: { unschedulable: true } },
   ];
-  for (const patch of patches) t.equal((await merge(patch)).status, 403, JSON.stringify(patch));
-  t.equal((await merge({ status: { addresses: null } }, '/status')).status, 403);
+  for (const patch of patches) t.equal((await tryPatch(patch)).status, 403, JSON.stringify(patch));
+  t.equal((await tryPatch({ status: { addresses: null } }, '/status')).status, 403);
 });
 
 await t.test('without the chart value it has no such right, and the agents do not act', async (t) => {
@@ -80,6 +80,52 @@ await t.test('it writes a Node only when its ports change', async (t) => {
   await cluster.patch('mail', annotate({ 'nodevip.io/addresses': 'internal' }));
   t.ok(await given('a', undefined), 'a Service that gives up its public address');
   for (const name of ['web', 'mail']) await cluster.api.delete(servicePath(name));
+});
+
+await t.test("no edit has the router forward to a host's port, or to another Service's", async (t) => {
+  const listening = [{ address: '0.0.0.0', tcp: [9100], udp: [] }];
+  await cluster.setNodes({ a: merge(behindRouter('192.168.1.1'), { report: { listening } }) });
+  const controller = await direct.start(t);
+  await direct.create('db', [5432], annotate({ 'nodevip.io/addresses': 'internal' }));
+  await direct.shows(t, 'db', ['192.168.1.1', '192.168.1.2'], 'Published');
+  const spec = { selector: { app: 'game' } };
+  await direct.create('game', [8000], { ...annotate({ 'nodevip.io/forward': 'true' }), spec });
+  await given('a', '8000/TCP');
+  const setPorts = (...ports) => cluster.patch('game', { spec: { ports: portsOf(...ports) } });
+  const somewhere = (ports) =>
+    until(`a Node to have ${ports}`, async () =>
+      [await forwardsOf('a'), await forwardsOf('b')].includes(ports),
+    );
+
+  for (const [port, reason] of [
+    [9100, 'HostPortInUse'],
+    [5432, 'PortConflict'],
+  ]) {
+    await setPorts(8000, port);
+    await until(reason, async () => conditionOf(await cluster.service('game')).reason === reason);
+    await setPorts(8000);
+    await direct.shows(t, 'game', [HOME], 'Published');
+    await somewhere('8000/TCP');
+  }
+  await setPorts(8000, 8001);
+  t.ok(await somewhere('8000/TCP,8001/TCP'), 'a free port is added');
+  const asked = String(controller.stderr.match(/^.*Asked for forwards.*$/gm));
+  t.match(asked, /8000\/TCP/);
+  t.notMatch(asked, /(9100|5432)\/TCP/, 'not even for a moment');
+
+  for (const label of ['service.kubernetes.io/service-proxy-name', 'service.kubernetes.io/headless']) {
+    const labelled = (value) => ({ metadata: { labels: { [label]: value } } });
+    await cluster.patch('game', labelled(''));
+    const { message } = conditionOf(await direct.shows(t, 'game', [HOME], 'NotForwarded'));
+    t.match(message, `kube-proxy ignores a Service with the label ${label}`);
+    for (const name of ['a', 'b']) await given(name, undefined);
+    await cluster.patch('game', labelled(null));
+    await somewhere('8000/TCP,8001/TCP');
+    await cluster.patch('game-nodevip', labelled(''));
+    const isRepaired = async () => !(label in (await cluster.service('game-nodevip')).metadata.labels);
+    t.ok(await until('the repair', isRepaired), 'nor does it stay on the companion');
+  }
+  for (const name of ['game', 'db']) await cluster.api.delete(servicePath(name));
 });
 
 await t.test('status names a forward by hand that may be dead', async (t) => {

@@ -4,11 +4,9 @@ import type { V1Service, V1ServiceSpec } from '@kubernetes/client-node';
 import { digest } from '../../model/digest.ts';
 import { COMPANION_CLASS, type Named } from '../../model/names.ts';
 import type { Policy } from '../../model/policy.ts';
-import { lookup } from '../../model/string-map.ts';
+import { UNPROXIED_LABELS } from '../plan/unproxied.ts';
 
 const MAX_NAME_LENGTH = 63;
-/** Hands a Service to another proxy than kube-proxy. */
-const PROXY_NAME = 'service.kubernetes.io/service-proxy-name';
 /** For an external-dns that names every Service by a template. The key lost its "alpha" in 0.22. */
 const NOT_FOR_DNS = {
   'external-dns.kubernetes.io/controller': 'none',
@@ -44,28 +42,30 @@ function routingOf({ spec = {} }: V1Service): Partial<V1ServiceSpec> {
   };
 }
 
+const labelsOf = (raw: V1Service | undefined): [string, string][] =>
+  Object.entries(raw?.metadata?.labels ?? {});
+const isRouting = ([key]: [string, string]): boolean => UNPROXIED_LABELS.includes(key);
+
 /** Equal for a Service and a companion that follows it. Undefined without a selector, where none can. */
 export function routingDigest(raw: V1Service): string | undefined {
   if (Object.keys(raw.spec?.selector ?? {}).length === 0) return undefined;
-  return digest(JSON.stringify([routingOf(raw), lookup(raw.metadata?.labels, PROXY_NAME)]));
+  return digest(JSON.stringify([routingOf(raw), UNPROXIED_LABELS.map((key) => raw.metadata?.labels?.[key])]));
 }
 
 /** The companion that `owner` should have. Of a stored one it keeps the metadata that others added. */
 export function companionFor(owner: V1Service, policy: Pick<Policy, 'name'>, stored?: V1Service): V1Service {
-  const { namespace, name = '', uid = '', labels: ownersLabels } = owner.metadata ?? {};
-  const { [PROXY_NAME]: _, ...labels } = stored?.metadata?.labels ?? {};
-  const proxyName = lookup(ownersLabels, PROXY_NAME);
+  const { namespace, name = '', uid = '' } = owner.metadata ?? {};
+  const labels = [
+    ...labelsOf(stored).filter((label) => !isRouting(label)),
+    ...labelsOf(owner).filter(isRouting),
+  ];
   return {
     apiVersion: 'v1',
     kind: 'Service',
     metadata: {
       ...(stored?.metadata as object),
       ...companionOf({ namespace, name }, policy),
-      labels: {
-        ...labels,
-        'app.kubernetes.io/managed-by': 'nodevip',
-        ...(proxyName !== undefined && { [PROXY_NAME]: proxyName }),
-      },
+      labels: { ...Object.fromEntries(labels), 'app.kubernetes.io/managed-by': 'nodevip' },
       annotations: { ...stored?.metadata?.annotations, ...NOT_FOR_DNS },
       ownerReferences: [{ apiVersion: 'v1', kind: 'Service', name, uid, controller: true }],
     },

@@ -7,6 +7,7 @@ import { notice, type Notice } from '../../model/reasons.ts';
 import type { Service } from '../../model/service.ts';
 import { lookup } from '../../model/string-map.ts';
 import { fitList, quote } from '../../model/text.ts';
+import { unproxiedBy } from '../plan/unproxied.ts';
 import { isPublicIpv4, nodeAt, routersAt } from './routers.ts';
 
 export interface Published {
@@ -108,6 +109,9 @@ export function placeForwards(published: Published, isAllowed: boolean, view: No
   if (nodeQuery?.kind === 'private') return refused('a private Service is never forwarded');
   if (!isAllowed)
     return refused('forwarding is off. An administrator can set the chart value direct.forwarding');
+  const [label] = unproxiedBy(service.labels);
+  if (label)
+    return refused(`kube-proxy ignores a Service with the label ${label}, so a forward would reach the host`);
 
   const ports = service.ports.filter(parsePort);
   const sctp = ports.length < service.ports.length ? [notForwarded('routers do not forward SCTP')] : [];

@@ -18,6 +18,7 @@ import {
   type DirectPolicy,
 } from './policy.ts';
 import { besideServiceLb } from './servicelb.ts';
+import { UNPROXIED_LABELS } from './unproxied.ts';
 
 export type OutOfScope = Extract<
   Reason,
@@ -131,7 +132,10 @@ function exposureOf(
 
 export function slimDirect(raw: V1Service, policy: DirectPolicy): DirectService {
   const { metadata = {}, status = {} } = raw;
-  const service = slimService(raw, { labels: [policy.gatewayLabel], annotations: [KUBE_VIP_IGNORE] });
+  const service = slimService(raw, {
+    labels: [policy.gatewayLabel, ...UNPROXIED_LABELS],
+    annotations: [KUBE_VIP_IGNORE],
+  });
   const entries = status.loadBalancer?.ingress ?? [];
   const authors = authorsOf(metadata.managedFields ?? NONE, directName(policy));
   const conditions = status.conditions ?? NONE;
