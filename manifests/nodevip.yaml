@@ -579,12 +579,19 @@ spec:
         scope: Namespaced
   matchConditions:
     - name: has-the-annotation
-      expression: object.metadata.?annotations[?'nodevip.io/addresses'].orValue('').trim() != ''
+      expression: >-
+        object.metadata.?annotations[?'nodevip.io/addresses'].orValue('').trim() != '' ||
+        size(
+        object.metadata.?labels.orValue({}).filter(key,
+        key in ['nodevip.io/addresses', 'nodevip.io/address'] && object.metadata.labels[key].lowerAscii() == 'private') +
+        object.metadata.?annotations.orValue({}).filter(key,
+        key.matches(r'(?i)^node-?vip([.]\w+)?/') && !(key in ['nodevip.io/addresses', 'nodevip.io/node-selector']) &&
+        object.metadata.annotations[key].trim().lowerAscii() in (key.endsWith('/private') ? ['true'] : ['private']))) > 0
     - name: is-not-direct
       expression: '!(request.userInfo.username == "system:serviceaccount:nodevip-system:nodevip-direct")'
   variables:
     - name: value
-      expression: object.metadata.annotations['nodevip.io/addresses']
+      expression: object.metadata.?annotations[?'nodevip.io/addresses'].orValue('')
     - name: kind
       expression: variables.value.trim().lowerAscii()
     - name: labels
@@ -597,6 +604,21 @@ spec:
       expression: >-
         variables.kind == 'private' &&
         (variables.isNewValue || object.spec != oldObject.spec || object.metadata.?labels != oldObject.metadata.?labels)
+    - name: misspelt
+      expression: >-
+        object.metadata.?labels.orValue({}).filter(key,
+        key in ['nodevip.io/addresses', 'nodevip.io/address'] && object.metadata.labels[key].lowerAscii() == 'private') +
+        object.metadata.?annotations.orValue({}).filter(key,
+        key.matches(r'(?i)^node-?vip([.]\w+)?/') && !(key in ['nodevip.io/addresses', 'nodevip.io/node-selector']) &&
+        object.metadata.annotations[key].trim().lowerAscii() in (key.endsWith('/private') ? ['true'] : ['private']))
+    - name: wasMisspelt
+      expression: >-
+        oldObject != null && size(
+        oldObject.metadata.?labels.orValue({}).filter(key,
+        key in ['nodevip.io/addresses', 'nodevip.io/address'] && oldObject.metadata.labels[key].lowerAscii() == 'private') +
+        oldObject.metadata.?annotations.orValue({}).filter(key,
+        key.matches(r'(?i)^node-?vip([.]\w+)?/') && !(key in ['nodevip.io/addresses', 'nodevip.io/node-selector']) &&
+        oldObject.metadata.annotations[key].trim().lowerAscii() in (key.endsWith('/private') ? ['true'] : ['private']))) > 0
     - name: className
       expression: object.spec.?loadBalancerClass.orValue('')
     - name: isServed
@@ -611,7 +633,12 @@ spec:
         object.spec.?allocateLoadBalancerNodePorts.orValue(false) && entry.?operation.orValue('') == 'Apply' &&
         entry.?fieldsV1[?'f:spec'][?'f:allocateLoadBalancerNodePorts'].hasValue())
   validations:
-    - expression: "!variables.isNewValue || variables.kind in ['auto', 'private', 'external', 'internal', 'both']"
+    # A warning would come too late: the Service is published at once.
+    - expression: variables.kind == 'private' || size(variables.misspelt) == 0 || variables.wasMisspelt
+      messageExpression: >-
+        variables.misspelt[0] + ' would leave this Service public. Set the annotation (not a label) ' +
+        'nodevip.io/addresses to private. [NotPrivate]'
+    - expression: "!variables.isNewValue || variables.kind in ['', 'auto', 'private', 'external', 'internal', 'both']"
       message: nodevip.io/addresses must be auto, private, external, internal or both. [InvalidAddressKind]
     - expression: "!variables.isChecked || variables.isServed || object.spec.type in ['ClusterIP', 'ExternalName']"
       message: >-

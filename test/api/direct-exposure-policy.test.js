@@ -26,6 +26,10 @@ const OPTED_IN = { ...CLASSLESS, metadata: { labels: { enablezlan: 'true' } } };
 const ofType = (type) => ({ spec: { type, loadBalancerClass: null, allocateLoadBalancerNodePorts: null } });
 
 await api.post(servicePath(), service('older', kind('lan')));
+await api.post(
+  servicePath(),
+  service('mislabelled', { metadata: { labels: { 'nodevip.io/address': 'private' } } }),
+);
 
 await t.test('without direct, nothing would obey private', async (t) => {
   await applyManifests(plane);
@@ -44,6 +48,27 @@ await t.test('an unknown value is refused, with the values', async (t) => {
     undefined,
     'a stored one blocks no other edit',
   );
+});
+
+await t.test('a private that is misspelt, or a label, is refused', async (t) => {
+  const labelled = { metadata: { labels: { 'nodevip.io/addresses': 'private' } } };
+  t.match(await tryCreate(null, labelled), /nodevip.io.addresses would leave this Service public/);
+  t.match(await tryPatch('older', labelled), /not a label/);
+  for (const [key, value] of [
+    ['nodevip.io/address', 'private'],
+    ['nodevip/addresses', ' Private\n'],
+    ['nodevip.io/private', 'true'],
+  ]) {
+    const misspelt = { metadata: { annotations: { [key]: value } } };
+    t.match(await tryCreate(null, misspelt), `${key} would leave this Service public`);
+    t.equal(await tryCreate('private', misspelt), undefined, 'beside the right one it does no harm');
+  }
+  const metadata = {
+    labels: { 'nodevip.io/zone': 'private' },
+    annotations: { 'example.com/tier': 'private', 'nodevip.io/node-selector': 'private' },
+  };
+  t.equal(await tryCreate(null, { metadata }), undefined, "keys of the user's own");
+  t.equal(await tryPatch('mislabelled', { spec: { ports: portsOf(81) } }), undefined, 'a stored one');
 });
 
 await t.test('private is refused where it would not hold', async (t) => {

@@ -51,6 +51,15 @@ request.userInfo.username == "{{ include "nodevip.username" . }}-direct"
 {{- join " && " $terms }}
 {{- end }}
 
+{{/* The keys of an object that were meant to make it private, and do not. Takes its name in CEL. */}}
+{{- define "nodevip.nearlyPrivate" -}}
+{{ . }}.metadata.?labels.orValue({}).filter(key,
+key in ['nodevip.io/addresses', 'nodevip.io/address'] && {{ . }}.metadata.labels[key].lowerAscii() == 'private') +
+{{ . }}.metadata.?annotations.orValue({}).filter(key,
+key.matches(r'(?i)^node-?vip([.]\w+)?/') && !(key in ['nodevip.io/addresses', 'nodevip.io/node-selector']) &&
+{{ . }}.metadata.annotations[key].trim().lowerAscii() in (key.endsWith('/private') ? ['true'] : ['private']))
+{{- end }}
+
 {{- define "nodevip.addressesPolicy" -}}
 {{- $direct := .Values.direct | default dict -}}
 matchConstraints:
@@ -58,12 +67,14 @@ matchConstraints:
   {{- include "nodevip.matchServices" (list "CREATE" "UPDATE") | nindent 2 }}
 matchConditions:
   - name: has-the-annotation
-    expression: object.metadata.?annotations[?'nodevip.io/addresses'].orValue('').trim() != ''
+    expression: >-
+      object.metadata.?annotations[?'nodevip.io/addresses'].orValue('').trim() != '' ||
+      size({{ include "nodevip.nearlyPrivate" "object" | nindent 6 }}) > 0
   - name: is-not-direct
     expression: '!({{ include "nodevip.isDirectUser" . }})'
 variables:
   - name: value
-    expression: object.metadata.annotations['nodevip.io/addresses']
+    expression: object.metadata.?annotations[?'nodevip.io/addresses'].orValue('')
   - name: kind
     expression: variables.value.trim().lowerAscii()
   - name: labels
@@ -76,6 +87,12 @@ variables:
     expression: >-
       variables.kind == 'private' &&
       (variables.isNewValue || object.spec != oldObject.spec || object.metadata.?labels != oldObject.metadata.?labels)
+  - name: misspelt
+    expression: >-
+      {{- include "nodevip.nearlyPrivate" "object" | nindent 6 }}
+  - name: wasMisspelt
+    expression: >-
+      oldObject != null && size({{ include "nodevip.nearlyPrivate" "oldObject" | nindent 6 }}) > 0
   - name: className
     expression: object.spec.?loadBalancerClass.orValue('')
   - name: isServed
@@ -98,7 +115,12 @@ variables:
       object.spec.?allocateLoadBalancerNodePorts.orValue(false) && entry.?operation.orValue('') == 'Apply' &&
       entry.?fieldsV1[?'f:spec'][?'f:allocateLoadBalancerNodePorts'].hasValue())
 validations:
-  - expression: "!variables.isNewValue || variables.kind in ['auto', 'private', 'external', 'internal', 'both']"
+  # A warning would come too late: the Service is published at once.
+  - expression: variables.kind == 'private' || size(variables.misspelt) == 0 || variables.wasMisspelt
+    messageExpression: >-
+      variables.misspelt[0] + ' would leave this Service public. Set the annotation (not a label) ' +
+      'nodevip.io/addresses to private. [NotPrivate]'
+  - expression: "!variables.isNewValue || variables.kind in ['', 'auto', 'private', 'external', 'internal', 'both']"
     message: nodevip.io/addresses must be auto, private, external, internal or both. [InvalidAddressKind]
   - expression: "!variables.isChecked || variables.isServed || object.spec.type in ['ClusterIP', 'ExternalName']"
     message: >-
