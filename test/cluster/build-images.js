@@ -26,7 +26,9 @@ function rootWith(name, programs) {
   for (const [target, source] of Object.entries(programs)) {
     cpSync(realpathSync(source), join(root, target));
     for (const library of output('ldd', [source]).match(/\/\S+/g)) {
-      cpSync(realpathSync(library), join(root, library));
+      // conda-forge's Node finds its libraries by a path from its own folder.
+      const place = library.replace(`${dirname(source)}/`, `${dirname(target)}/`);
+      cpSync(realpathSync(library), join(root, place));
     }
   }
   return root;
