@@ -1,4 +1,4 @@
-// The annotation that records which install wrote what. docs/annotations.md gives its format, which is stored in
+// The annotation that records which install wrote what. docs/contributing.md gives its format, which is stored in
 // users' clusters: every later release must read it.
 import { digest } from '../../model/digest.ts';
 import { isQualifiedName, OUR_PREFIX } from '../../model/names.ts';
