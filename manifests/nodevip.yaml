@@ -590,12 +590,18 @@ spec:
     - name: is-not-direct
       expression: '!(request.userInfo.username == "system:serviceaccount:nodevip-system:nodevip-direct")'
   variables:
+    - name: labels
+      expression: object.metadata.?labels.orValue({})
+    - name: className
+      expression: object.spec.?loadBalancerClass.orValue('')
+    - name: isServed
+      expression: >-
+        false
     - name: value
       expression: object.metadata.?annotations[?'nodevip.io/addresses'].orValue('')
     - name: kind
-      expression: variables.value.trim().lowerAscii()
-    - name: labels
-      expression: object.metadata.?labels.orValue({})
+      expression: >-
+        variables.value.trim().lowerAscii()
     - name: isNewValue
       expression: >-
         oldObject == null || oldObject.metadata.?annotations[?'nodevip.io/addresses'].orValue('') != variables.value
@@ -619,18 +625,20 @@ spec:
         oldObject.metadata.?annotations.orValue({}).filter(key,
         key.matches(r'(?i)^node-?vip([.]\w+)?/') && !(key in ['nodevip.io/addresses', 'nodevip.io/node-selector']) &&
         oldObject.metadata.annotations[key].trim().lowerAscii() in (key.endsWith('/private') ? ['true'] : ['private']))) > 0
-    - name: className
-      expression: object.spec.?loadBalancerClass.orValue('')
-    - name: isServed
-      expression: >-
-        false
+    # A client-side apply of a value that is already there leaves no other trace.
+    - name: applied
+      expression: object.metadata.?annotations[?'kubectl.kubernetes.io/last-applied-configuration'].orValue('')
+    - name: allocates
+      expression: object.spec.?allocateLoadBalancerNodePorts.orValue(false)
     # Nobody owns a nodePort that the API server allocated, and direct removes those.
     - name: asksForNodePorts
       expression: >-
+        variables.applied.matches('"nodePort":[1-9]') && object.spec.ports.exists(port, has(port.nodePort)) ||
+        variables.applied.contains('"allocateLoadBalancerNodePorts":true') && variables.allocates ||
         dyn(object.metadata).?managedFields.orValue([]).exists(entry,
         entry.?fieldsV1[?'f:spec'][?'f:ports'].orValue({}).exists(key,
         'f:nodePort' in entry.fieldsV1['f:spec']['f:ports'][key]) ||
-        object.spec.?allocateLoadBalancerNodePorts.orValue(false) && entry.?operation.orValue('') == 'Apply' &&
+        variables.allocates && entry.?operation.orValue('') == 'Apply' &&
         entry.?fieldsV1[?'f:spec'][?'f:allocateLoadBalancerNodePorts'].hasValue())
   validations:
     # A warning would come too late: the Service is published at once.
@@ -650,6 +658,13 @@ spec:
       message: >-
         nodevip.io/addresses is private, but a NodePort answers every client. Remove each nodePort, and do not set
         allocateLoadBalancerNodePorts to true. [NotPrivate]
+    # As by `kubectl replace`. direct would close them again, but not while it is down, nor at once if it keeps happening.
+    - expression: >-
+        !variables.isChecked || !variables.isServed || !variables.allocates ||
+        oldObject == null || oldObject.spec.?allocateLoadBalancerNodePorts.orValue(true)
+      message: >-
+        nodevip.io/addresses is private, but this would reopen its NodePorts to every client. Set
+        allocateLoadBalancerNodePorts to false. [NotPrivate]
 ---
 # The right to patch an EndpointSlice is the right to redirect its traffic. This leaves only one annotation.
 apiVersion: admissionregistration.k8s.io/v1
@@ -771,8 +786,13 @@ spec:
     - name: has-no-record
       expression: "!object.metadata.?annotations.orValue({}).exists(key, key.startsWith('nodevip.io/owner-'))"
   variables:
+    - name: labels
+      expression: object.metadata.?labels.orValue({})
     - name: className
       expression: object.spec.?loadBalancerClass.orValue('')
+    - name: isServed
+      expression: >-
+        false
     - name: unknownKeys
       expression: >-
         object.metadata.?annotations.orValue({}).filter(key,
@@ -789,6 +809,13 @@ spec:
       messageExpression: >-
         'nodevip: the annotation ' + variables.unknownKeys[0] +
         ' has no effect; there are nodevip.io/paused, nodevip.io/extra-ips, nodevip.io/node-selector, nodevip.io/forward, nodevip.io/addresses [UnknownKey]'
+    # direct says nothing of a Service that it does not serve.
+    - expression: >-
+        variables.isServed ||
+        object.metadata.?annotations[?'nodevip.io/forward'].orValue('').trim().lowerAscii() != 'true'
+      message: >-
+        nodevip: nodevip.io/forward has no effect, since direct does not serve this Service.
+        It needs direct.enabled, and a LoadBalancer of the class nodevip.io/direct [NotForwarded]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

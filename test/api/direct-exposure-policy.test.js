@@ -92,6 +92,49 @@ await t.test('private is refused where it would not hold', async (t) => {
   await t.rejects(plane.kubectl(['apply', '--server-side', '--filename=-'], { input }), /a NodePort/);
 });
 
+await t.test('no habit of kubectl leaves a private Service with an open NodePort', async (t) => {
+  const kubectl = (verb, ...patches) =>
+    plane.kubectl([verb, '--filename=-'], { input: JSON.stringify(patches.reduce(merge)) });
+  const allocating = (value) => ({ spec: { allocateLoadBalancerNodePorts: value } });
+  await t.rejects(kubectl('apply', service('asked', kind('private')), allocating(true)), /a NodePort/);
+
+  await kubectl('create', service('exported'), allocating(null));
+  const exported = merge(await api.get(servicePath('exported')), { metadata: { managedFields: null } });
+  await t.rejects(kubectl('apply', exported, kind('private'), allocating(null)), /a NodePort/);
+  await t.resolves(kubectl('apply', service('exported', kind('private')), allocating(null)));
+
+  const closed = merge(service('replaced', kind('private')), allocating(false));
+  await kubectl('create', closed);
+  await t.rejects(kubectl('replace', closed, allocating(null)), /would reopen its NodePorts/);
+  await t.resolves(kubectl('replace', closed, { spec: { ports: portsOf(81) } }));
+  await t.resolves(kubectl('replace', closed, allocating(null), kind(null)), 'once it is meant to be public');
+});
+
+await t.test('a forward on a Service that direct does not serve is warned of', async (t) => {
+  const warningsOf = async (value, patch = {}) => {
+    const asking = service('probe', { metadata: { annotations: { 'nodevip.io/forward': value } } });
+    return (await api.send('POST', servicePath() + DRY, merge(asking, patch))).warnings;
+  };
+  for (const patch of [CLASSLESS, ofType('ClusterIP')])
+    t.match(await warningsOf(' True', patch), [/direct does not serve this Service/]);
+  t.strictSame([await warningsOf('true'), await warningsOf('false', CLASSLESS)], [[], []]);
+});
+
+await t.test("private as the install's default is held to the same", async (t) => {
+  await applyManifests(plane, { direct: { enabled: true, addresses: 'private' } });
+  const chosen = { spec: { ports: [{ port: 80, nodePort: 30080 }] } };
+  t.match(await until('the policy', () => tryCreate(null, chosen)), /unless .* is auto, but a NodePort/);
+  t.match(await tryCreate(' ', { spec: { externalIPs: ['192.168.1.1'] } }), /externalIPs/);
+  t.equal(await tryCreate(null), undefined);
+  t.equal(await tryCreate('auto', chosen), undefined);
+  for (const { spec } of [CLASSLESS, ofType('NodePort')])
+    t.equal(
+      await tryCreate(null, { spec: { ...chosen.spec, ...spec } }),
+      undefined,
+      'one that direct does not serve',
+    );
+});
+
 await t.test('under claimClassless, only what the webhook takes is refused', async (t) => {
   const matchExpressions = [{ key: 'tier', operator: 'NotIn', values: ['lan'] }];
   const settings = { serviceSelector: { matchLabels: { enablezlan: 'true' }, matchExpressions } };

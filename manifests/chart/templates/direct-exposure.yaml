@@ -51,6 +51,26 @@ request.userInfo.username == "{{ include "nodevip.username" . }}-direct"
 {{- join " && " $terms }}
 {{- end }}
 
+{{/* A policy's variables, the last of which says whether direct serves the Service. */}}
+{{- define "nodevip.servedVariables" -}}
+{{- $direct := .Values.direct | default dict -}}
+- name: labels
+  expression: object.metadata.?labels.orValue({})
+- name: className
+  expression: object.spec.?loadBalancerClass.orValue('')
+- name: isServed
+  expression: >-
+    {{- if not $direct.enabled }}
+    false
+    {{- else }}
+    object.spec.type == 'LoadBalancer' && (variables.className == 'nodevip.io/direct'
+    {{- if $direct.claimClassless }}
+    || variables.className == ''
+    {{- if include "nodevip.hasWebhook" . }} && !({{ include "nodevip.isOptedIn" . }}){{ end }}
+    {{- end }})
+    {{- end }}
+{{- end }}
+
 {{/* The keys of an object that were meant to make it private, and do not. Takes its name in CEL. */}}
 {{- define "nodevip.nearlyPrivate" -}}
 {{ . }}.metadata.?labels.orValue({}).filter(key,
@@ -62,23 +82,31 @@ key.matches(r'(?i)^node-?vip([.]\w+)?/') && !(key in ['nodevip.io/addresses', 'n
 
 {{- define "nodevip.addressesPolicy" -}}
 {{- $direct := .Values.direct | default dict -}}
+{{- $isDefault := and $direct.enabled (eq (toString $direct.addresses) "private") | default false -}}
+{{- $isPrivate := ternary "This Service is private, as all are here unless nodevip.io/addresses is auto" "nodevip.io/addresses is private" $isDefault -}}
 matchConstraints:
   {{- include "nodevip.namespaceSelector" . | nindent 2 }}
   {{- include "nodevip.matchServices" (list "CREATE" "UPDATE") | nindent 2 }}
 matchConditions:
   - name: has-the-annotation
     expression: >-
+      {{- if $isDefault }}
+      object.spec.type == 'LoadBalancer' ||
+      {{- end }}
       object.metadata.?annotations[?'nodevip.io/addresses'].orValue('').trim() != '' ||
       size({{ include "nodevip.nearlyPrivate" "object" | nindent 6 }}) > 0
   - name: is-not-direct
     expression: '!({{ include "nodevip.isDirectUser" . }})'
 variables:
+  {{- include "nodevip.servedVariables" . | nindent 2 }}
   - name: value
     expression: object.metadata.?annotations[?'nodevip.io/addresses'].orValue('')
   - name: kind
-    expression: variables.value.trim().lowerAscii()
-  - name: labels
-    expression: object.metadata.?labels.orValue({})
+    expression: >-
+      {{- if $isDefault }}
+      variables.value.trim() == '' && variables.isServed ? 'private' :
+      {{- end }}
+      variables.value.trim().lowerAscii()
   - name: isNewValue
     expression: >-
       oldObject == null || oldObject.metadata.?annotations[?'nodevip.io/addresses'].orValue('') != variables.value
@@ -93,26 +121,20 @@ variables:
   - name: wasMisspelt
     expression: >-
       oldObject != null && size({{ include "nodevip.nearlyPrivate" "oldObject" | nindent 6 }}) > 0
-  - name: className
-    expression: object.spec.?loadBalancerClass.orValue('')
-  - name: isServed
-    expression: >-
-      {{- if not $direct.enabled }}
-      false
-      {{- else }}
-      object.spec.type == 'LoadBalancer' && (variables.className == 'nodevip.io/direct'
-      {{- if $direct.claimClassless }}
-      || variables.className == ''
-      {{- if include "nodevip.hasWebhook" . }} && !({{ include "nodevip.isOptedIn" . }}){{ end }}
-      {{- end }})
-      {{- end }}
+  # A client-side apply of a value that is already there leaves no other trace.
+  - name: applied
+    expression: object.metadata.?annotations[?'kubectl.kubernetes.io/last-applied-configuration'].orValue('')
+  - name: allocates
+    expression: object.spec.?allocateLoadBalancerNodePorts.orValue(false)
   # Nobody owns a nodePort that the API server allocated, and direct removes those.
   - name: asksForNodePorts
     expression: >-
+      variables.applied.matches('"nodePort":[1-9]') && object.spec.ports.exists(port, has(port.nodePort)) ||
+      variables.applied.contains('"allocateLoadBalancerNodePorts":true') && variables.allocates ||
       dyn(object.metadata).?managedFields.orValue([]).exists(entry,
       entry.?fieldsV1[?'f:spec'][?'f:ports'].orValue({}).exists(key,
       'f:nodePort' in entry.fieldsV1['f:spec']['f:ports'][key]) ||
-      object.spec.?allocateLoadBalancerNodePorts.orValue(false) && entry.?operation.orValue('') == 'Apply' &&
+      variables.allocates && entry.?operation.orValue('') == 'Apply' &&
       entry.?fieldsV1[?'f:spec'][?'f:allocateLoadBalancerNodePorts'].hasValue())
 validations:
   # A warning would come too late: the Service is published at once.
@@ -131,11 +153,18 @@ validations:
       it is not installed. Set the chart value direct.enabled, and use the class nodevip.io/direct.
       {{- end }} [NotPrivate]
   - expression: "!variables.isChecked || size(object.spec.?externalIPs.orValue([])) == 0"
-    message: nodevip.io/addresses is private, but spec.externalIPs answer every client. Remove them. [NotPrivate]
+    message: {{ $isPrivate }}, but spec.externalIPs answer every client. Remove them. [NotPrivate]
   - expression: "!variables.isChecked || !variables.isServed || !variables.asksForNodePorts"
     message: >-
-      nodevip.io/addresses is private, but a NodePort answers every client. Remove each nodePort, and do not set
+      {{ $isPrivate }}, but a NodePort answers every client. Remove each nodePort, and do not set
       allocateLoadBalancerNodePorts to true. [NotPrivate]
+  # As by `kubectl replace`. direct would close them again, but not while it is down, nor at once if it keeps happening.
+  - expression: >-
+      !variables.isChecked || !variables.isServed || !variables.allocates ||
+      oldObject == null || oldObject.spec.?allocateLoadBalancerNodePorts.orValue(true)
+    message: >-
+      {{ $isPrivate }}, but this would reopen its NodePorts to every client. Set
+      allocateLoadBalancerNodePorts to false. [NotPrivate]
 {{- end }}
 
 {{- define "nodevip.directWritesPolicy" -}}

@@ -25,8 +25,7 @@ spec:
     - name: has-no-record
       expression: "!object.metadata.?annotations.orValue({}).exists(key, key.startsWith('nodevip.io/owner-'))"
   variables:
-    - name: className
-      expression: object.spec.?loadBalancerClass.orValue('')
+    {{- include "nodevip.servedVariables" . | nindent 4 }}
     - name: unknownKeys
       expression: >-
         object.metadata.?annotations.orValue({}).filter(key,
@@ -43,6 +42,13 @@ spec:
       messageExpression: >-
         'nodevip: the annotation ' + variables.unknownKeys[0] +
         ' has no effect; there are {{ join ", " $keys }} [UnknownKey]'
+    # direct says nothing of a Service that it does not serve.
+    - expression: >-
+        variables.isServed ||
+        object.metadata.?annotations[?'nodevip.io/forward'].orValue('').trim().lowerAscii() != 'true'
+      message: >-
+        nodevip: nodevip.io/forward has no effect, since direct does not serve this Service.
+        It needs direct.enabled, and a LoadBalancer of the class nodevip.io/direct [NotForwarded]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
