@@ -59,6 +59,8 @@ test('every spelling of a pin narrows', async (t) => {
     'lbipam.cilium.io/ips',
     'io.cilium/lb-ipam-ips',
     'kube-vip.io/loadbalancerIPs',
+    'kube-vip.io/loadBalancerIPs',
+    'metallb.io/loadbalancerips',
   ])
     gives(t, annotated({ [key]: LAN_B }), [[LAN_B], 'Published']);
   for (const text of [`${A},${A6}`, `\ufeff${A}; 2001:DB8:0::1\r\n`, `["${A}/32", "${A6}"]`])

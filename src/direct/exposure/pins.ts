@@ -20,6 +20,8 @@ const KEYS = [
   'io.cilium/lb-ipam-ips',
 ];
 const KUBE_VIP_KEY = 'kube-vip.io/loadbalancerIPs';
+/** MetalLB and kube-vip differ in one capital, and a pin that is passed over leaves the Service on every address. */
+const IS_PIN = new RegExp(`^(${[...KEYS, KUBE_VIP_KEY].join('|').replaceAll('.', '\\.')})$`, 'i');
 
 /** As many as a Service can be published on. To pass over the rest only narrows it further. */
 const MAX_PINS = 64;
@@ -29,7 +31,9 @@ export function pinsOf({ metadata, spec }: V1Service, { includeLoadBalancerIp }:
   // Beside the webhook's record, kube-vip's annotation is a list that nodevip wrote.
   const isOurList = (): boolean =>
     Object.keys(annotations).some((key) => key.startsWith(`${OUR_PREFIX}owner-`));
-  const keys = lookup(annotations, KUBE_VIP_KEY) && !isOurList() ? [...KEYS, KUBE_VIP_KEY] : KEYS;
+  const keys = Object.keys(annotations).filter(
+    (key) => IS_PIN.test(key) && !(key === KUBE_VIP_KEY && isOurList()),
+  );
   const written = keys.map((source) => ({ source, value: lookup(annotations, source) }));
   // That setting makes the field an extra address.
   if (!includeLoadBalancerIp) written.unshift({ source: 'spec.loadBalancerIP', value: spec?.loadBalancerIP });
