@@ -16,6 +16,8 @@ export interface Exposure {
   publicNodePorts: readonly string[];
   /** Public addresses that it does not list, but that a router may forward to one that it does. */
   publicByNat: readonly string[];
+  /** The only clients that `public` and `publicByNat` answer. Empty unless `direct` holds all of those to them. */
+  onlyFrom: readonly string[];
 }
 
 /** kube-vip announces the annotation, and may not have written the status yet. */
@@ -48,11 +50,25 @@ export function exposureReader({ cluster }: Snapshot): (assessment: Assessment) 
     const forwarded = new Set(
       admitsStrangers ? addresses.flatMap((address) => outsideOf.get(address) ?? []) : [],
     );
+    const open = addresses.filter(isKnownPublic);
+    const publicByNat = [...forwarded].filter((address) => !addresses.includes(address));
+    // Only `direct` makes the annotation's ranges count, and only once it has written the field.
+    const {
+      ranges: { families, isLimit },
+      due,
+    } = service.direct.exposure;
+    const isLimited = (text: string): boolean => families.includes(text.includes(':') ? 'IPv6' : 'IPv4');
+    const hasLimit =
+      isLimit &&
+      (service !== stored || due !== 'spec') &&
+      ranges.every(({ bits }) => bits > 0) &&
+      [...open, ...publicByNat].every(isLimited);
     return {
       ports: service.ports,
-      public: addresses.filter(isKnownPublic),
+      public: open,
       publicNodePorts: places.length > 0 && !willBeClosed ? service.nodePorts : [],
-      publicByNat: [...forwarded].filter((address) => !addresses.includes(address)),
+      publicByNat,
+      onlyFrom: hasLimit ? service.sourceRanges.map((text) => text.trim()) : [],
     };
   };
 }

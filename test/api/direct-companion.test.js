@@ -143,6 +143,11 @@ await t.test('status and explain tell who is public, and pass over companions', 
   t.hasStrict(row('taken'), { public: [NAT], ports: ['85/TCP'], reason: 'Published' });
   t.strictSame([row('db').public, row('db').publicByNat, row('taken-nodevip')], [[], [], undefined]);
   t.notMatch(JSON.stringify(services), /StatusStale|NatNotServed/);
+  await direct.create('office', [8443], { spec: { loadBalancerSourceRanges: [' 198.51.100.0/24'] } });
+  await direct.shows(t, 'office', [NAT, LAN], 'PrivateAddressListed');
+  const { stdout: said } = await nodevip(['explain', 'office'], { env });
+  t.match(said, `8443/TCP on ${NAT} (only from 198.51.100.0/24)`);
+  t.strictSame(row('taken').onlyFrom, []);
   const input = JSON.stringify(loadBalancer('next', directPatch([6379], kind('private'))));
   const { stdout } = await nodevip(['explain', '--filename=-', '--output=json'], { env, input });
   t.match(

@@ -1,7 +1,7 @@
 import type { Explanation, NodeExplanation, OmissionGroup } from '../../diagnose/explanation.ts';
 import { keyOf } from '../../model/names.ts';
 import { REASONS } from '../../model/reasons.ts';
-import { quote, shorten } from '../../model/text.ts';
+import { fitList, LIST_ROOM, quote, shorten } from '../../model/text.ts';
 import { adviceLines, findingBlocks, noticeLines } from './advice.ts';
 import { serviceName } from './print.ts';
 import { nodeStatus } from './status-report.ts';
@@ -21,10 +21,18 @@ const OPERATIONS = { create: ' (would be created)', update: ' (would be updated)
 const field = (label: string, text: string, terminal: Terminal): string[] =>
   terminal.wrap(`${label}:`.padEnd(LABEL_WIDTH), text);
 
-function exposureText({ ports, public: addresses, publicByNat, publicNodePorts }: Explanation): string {
+function exposureText({
+  ports,
+  public: addresses,
+  publicByNat,
+  publicNodePorts,
+  onlyFrom,
+}: Explanation): string {
+  const limit = onlyFrom.length > 0 ? ` (only from ${fitList(onlyFrom, LIST_ROOM)})` : '';
   const ways = [
-    addresses.length > 0 && `${ports.join(', ')} on ${addresses.join(', ')}`,
-    publicByNat.length > 0 && `${ports.join(', ')} on ${publicByNat.join(', ')}, if the router forwards it`,
+    addresses.length > 0 && `${ports.join(', ')} on ${addresses.join(', ')}${limit}`,
+    publicByNat.length > 0 &&
+      `${ports.join(', ')} on ${publicByNat.join(', ')}${limit}, if the router forwards it`,
     publicNodePorts.length > 0 && `NodePort ${publicNodePorts.join(', ')} on every public Node`,
   ];
   return ways.filter(Boolean).join('; ') || 'no';
