@@ -43,7 +43,7 @@ export function simulate(flags = {}) {
     edit: (name, patch) => store(name, merge(stored.get(name), patch)),
     /** Gives whether it wrote. */
     step(name) {
-      const service = cluster.services.get(`default/${name}`);
+      const service = slimDirect(stored.get(name), policy);
       const patch = statusPatch(service, decideStatus(service, cluster, world.memory), new Date());
       if (patch) world.edit(name, JSON.parse(JSON.stringify(patch)));
       return patch !== undefined;

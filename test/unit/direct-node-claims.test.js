@@ -1,5 +1,6 @@
 // A claim is on a Node, and nothing that a tenant can write decides it.
 import t from 'tap';
+import { companionFor, routingDigest } from '../../src/direct/exposure/companion.ts';
 import { simulate } from '../support/direct-world.js';
 import { portsOf } from '../support/direct.js';
 
@@ -167,4 +168,35 @@ t.test('statuses that have no claim keep their holders, and get one', async (t) 
     world.stored.get('web').status.conditions[1].message,
     '"nodes":["a/ExternalIP/IPv4","b/ExternalIP/IPv4"]',
   );
+});
+
+t.test('a companion that lags carries no new port past whoever has it', async (t) => {
+  const listening = [{ address: '0.0.0.0', tcp: [25], udp: [] }];
+  const a = { ...NODES.a, internal: [LAN], report: { listening, own: [LAN], checked: [A] } };
+  const b = { ...NODES.b, internal: ['192.168.3.11'] };
+  /** The companion keeps its first ports and addresses throughout, as if its writes were slow. */
+  function editing(nodes, patch) {
+    const world = worldOf(
+      nodes,
+      {},
+      { 'nodevip.io/node-selector': 'name=a', 'nodevip.io/addresses': 'internal' },
+    );
+    world.edit('rival', { metadata: { uid: 'rival' }, spec: { selector: { app: 'rival' } } });
+    const companion = companionFor(world.stored.get('rival'), { name: 'nodevip' });
+    const ingress = Object.values(nodes).map(({ internal: [ip] }) => ({ ip }));
+    world.edit('rival-nodevip', { ...companion, status: { loadBalancer: { ingress } } });
+    world.settle();
+    world.edit('rival', patch);
+    return shown(world);
+  }
+  for (const port of [25, 443]) {
+    t.strictSame(editing({ a }, withPorts(port)), [LAN, ''], `${port}, on its only Node`);
+    t.strictSame(editing({ a, b }, withPorts(port)), [LAN, B], `${port}, on one of two`);
+    const retyped = { ...withPorts(port), status: { loadBalancer: null } };
+    t.strictSame(editing({ a }, retyped), [LAN, ''], `${port}, after a change of type and back`);
+  }
+});
+
+t.test("a companion's digest is too long for a tenant to find other ports with the same", async (t) => {
+  t.match(routingDigest({ spec: { selector: { app: 'web' } } }), /^[\da-f]{48,}$/);
 });

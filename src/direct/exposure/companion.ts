@@ -7,6 +7,8 @@ import type { Policy } from '../../model/policy.ts';
 import { UNPROXIED_LABELS } from '../plan/unproxied.ts';
 
 const MAX_NAME_LENGTH = 63;
+/** A tenant can create both Services, so a collision would give addresses to ports that no plan has seen. */
+const ROUTING_DIGITS = 48;
 /** For an external-dns that names every Service by a template. The key lost its "alpha" in 0.22. */
 const NOT_FOR_DNS = {
   'external-dns.kubernetes.io/controller': 'none',
@@ -49,7 +51,8 @@ const isRouting = ([key]: [string, string]): boolean => UNPROXIED_LABELS.include
 /** Equal for a Service and a companion that follows it. Undefined without a selector, where none can. */
 export function routingDigest(raw: V1Service): string | undefined {
   if (Object.keys(raw.spec?.selector ?? {}).length === 0) return undefined;
-  return digest(JSON.stringify([routingOf(raw), UNPROXIED_LABELS.map((key) => raw.metadata?.labels?.[key])]));
+  const labels = UNPROXIED_LABELS.map((key) => raw.metadata?.labels?.[key]);
+  return digest(JSON.stringify([routingOf(raw), labels]), ROUTING_DIGITS);
 }
 
 /** The companion that `owner` should have. Of a stored one it keeps the metadata that others added. */

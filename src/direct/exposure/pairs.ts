@@ -1,9 +1,19 @@
 import { keyOf } from '../../model/names.ts';
 import type { DirectPolicy } from '../plan/policy.ts';
-import type { DirectService } from '../plan/service.ts';
+import { hasTheirAddresses, type DirectService } from '../plan/service.ts';
 import { companionOf } from './companion.ts';
 
 const union = (a: readonly string[], b: readonly string[]): string[] => [...new Set([...a, ...b])];
+
+/**
+ * A port is still new while the companion lacks it. The owner's status may record it, or be empty, before the companion
+ * has lost an address, and that address would then seem to have had the port all along.
+ */
+function addedTo(owner: DirectService, companion: DirectService): DirectService['addedPorts'] {
+  if (hasTheirAddresses(owner)) return undefined;
+  const followed = new Set(companion.ports);
+  return new Set(owner.ports.filter((port) => owner.addedPorts?.has(port) || !followed.has(port)));
+}
 
 /** Which Service has which companion. To plans and claims, the two are one Service. */
 export class Pairs {
@@ -51,6 +61,7 @@ export class Pairs {
     return {
       ...owner,
       ingress: union(owner.ingress, companion.ingress),
+      addedPorts: addedTo(owner, companion),
       droppedPorts: union(
         owner.droppedPorts,
         companion.ports.filter((port) => !current.has(port)),
