@@ -1,4 +1,5 @@
 import { isForKubeVip } from '../../kube-vip/plan/announcements.ts';
+import { lacksAgent } from '../../kube-vip/plan/guard.ts';
 import type { Reason } from '../../model/reasons.ts';
 import { whyOutOfScope } from '../../model/scope.ts';
 import type { Access } from '../access.ts';
@@ -13,12 +14,20 @@ export interface Next extends Pick<Proposal, 'delivery' | 'hints' | 'steps'> {
   ends: Reason[];
 }
 
-/** As the chart's defaults leave it: a webhook that no Service has opted in to, and agents that have looked around. */
-function isFresh({ configMap, direct, mode, policy, services, hasAllServices, cluster }: Snapshot): boolean {
+/** As the chart's defaults leave it: a webhook that no Service has opted in to. */
+function isFresh({ configMap, direct, mode, policy, services, hasAllServices }: Snapshot): boolean {
   if (configMap !== 'read' || direct.deployment !== 'absent' || mode.noWebhook || !isForKubeVip(policy))
     return false;
   const isInUse = services.some((service) => service.records.length > 0 || !whyOutOfScope(service, policy));
-  return hasAllServices && !isInUse && Boolean(cluster?.nodes.nodes.some(({ report }) => report));
+  return hasAllServices && !isInUse;
+}
+
+/** Straight after the install, the remedies of the findings would opt in to kube-vip whatever the network. */
+function awaitAgents({ snapshot, isFloating }: Situation): Proposal['steps'] {
+  const { policy, cluster, nodevip } = snapshot;
+  if (!policy.requireAgent || !cluster?.nodes.nodes.some(lacksAgent)) return [];
+  const text = 'No agent has reported yet, so the network is unknown. Once their pods run, ask again.';
+  return [{ text, commands: [`${nodevip} status${isFloating ? ' --floating' : ''}`] }];
 }
 
 /** Null once the install serves anything. */
@@ -28,6 +37,10 @@ export async function findNext(access: Access, situation: Situation): Promise<Ne
   const proposal = propose(situation);
   const { delivery, hints, steps } = proposal;
   const ends: Reason[] = ['NodeNotSelected', 'NotSelected', 'NoExternalIP'];
+  if (!snapshot.cluster?.nodes.nodes.some(({ report }) => report)) {
+    const waiting = awaitAgents(situation);
+    return waiting.length > 0 ? { delivery, hints: [], steps: waiting, preview: [], ends } : null;
+  }
   if (delivery === 'direct') ends.push('InternalIP', 'OnInterface');
   if (delivery === 'direct' && snapshot.surroundings.kubeVip.state !== 'on') ends.push('InternalIPInStatus');
   return {
