@@ -19,7 +19,7 @@ function withKind(words: readonly string[]): readonly string[] {
 }
 
 /** Takes `web`, `shop/web`, `svc/web` and `node/a`, or `svc` or `node` and then names. A word alone is always a name. */
-export function parseNames(args: readonly string[]): Names {
+export function parseNames(args: readonly string[], hint = ''): Names {
   const names: Names = { services: [], nodes: [] };
   for (const word of new Set(withKind(args.map((typed) => typed.trim().toLowerCase())))) {
     const isNode = word.includes('/') && NODE.test(word);
@@ -30,7 +30,7 @@ export function parseNames(args: readonly string[]): Names {
       names.services.push(named);
     else
       throw new UsageError(
-        `${quote(word, 100)} is not the name of a ${isNode ? 'Node' : 'Service'}. For a file, use -f.`,
+        `${quote(word, 100)} is not the name of a ${isNode ? 'Node' : 'Service'}.${hint && ` ${hint}`}`,
       );
   }
   return names;

@@ -9,11 +9,16 @@ import { isOfInterest, storedAs, type ServiceRequest } from './assessment.ts';
 import { applied } from './manifest/apply.ts';
 import { slimListed, takeSnapshot, type Settings, type Snapshot } from './snapshot.ts';
 
-async function storedRequest({ client }: Access, named: Named, settings: Settings): Promise<ServiceRequest> {
+async function storedRequest(
+  { client }: Access,
+  named: Named,
+  settings: Settings,
+  takesFiles: boolean,
+): Promise<ServiceRequest> {
   const raw = await client.get<V1Service>(pathOf(SERVICES, named)).catch(ignoring(404));
   if (!raw) {
-    const remedy = 'Name its namespace with -n, look in all with -A, or give its file with -f.';
-    throw new PlainError(`There is no Service ${keyOf(named)}. ${remedy}`);
+    const others = takesFiles ? 'look in all with -A, or give its file with -f' : 'or look in all with -A';
+    throw new PlainError(`There is no Service ${keyOf(named)}. Name its namespace with -n, ${others}.`);
   }
   return storedAs(slimListed(raw, settings));
 }
@@ -59,7 +64,8 @@ async function fileRequest(
 }
 
 export interface Question {
-  documents: readonly { document: V1Service; namespace: string }[];
+  /** Absent if the command takes no file. */
+  documents?: readonly { document: V1Service; namespace: string }[];
   /** One without a namespace is looked for in all. */
   names: readonly Named[];
   /** Nothing is named, so every Service of interest is meant: those in `home`, or in all namespaces. */
@@ -76,9 +82,10 @@ export async function findRequests(
 ): Promise<{ snapshot: Snapshot; requests: ServiceRequest[] }> {
   const { documents, names, isForAll, home, allNamespaces, selector } = question;
   const requests: ServiceRequest[] = [];
-  for (const { document, namespace } of documents)
+  for (const { document, namespace } of documents ?? [])
     requests.push(await fileRequest(access, document, namespace, settings));
-  for (const named of names) if (named.namespace) requests.push(await storedRequest(access, named, settings));
+  for (const named of names)
+    if (named.namespace) requests.push(await storedRequest(access, named, settings, documents !== undefined));
   const namespaces = requests.length > 0 ? requests.map(({ service }) => service.namespace) : [home];
   const snapshot = await takeSnapshot(access, settings, { namespaces, isOnlyThere: !allNamespaces });
 

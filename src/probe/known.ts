@@ -3,6 +3,7 @@ import { addressesOf } from '../diagnose/exposure.ts';
 import { groupBy, type Finding } from '../diagnose/finding.ts';
 import { placesOf, type Place } from '../diagnose/networks.ts';
 import type { ListedService, Snapshot } from '../diagnose/snapshot.ts';
+import type { OptionalController } from '../diagnose/status/optional-controllers.ts';
 import { surveyServices, type ServiceRow } from '../diagnose/status/services.ts';
 import { keyOf } from '../model/names.ts';
 import type { Listing } from './targets.ts';
@@ -16,10 +17,14 @@ export interface Known {
   findingsOf: (service: ListedService) => readonly Finding[];
 }
 
-export function knownOf(snapshot: Snapshot, candidates: readonly ListedService[]): Known {
+export function knownOf(
+  snapshot: Snapshot,
+  candidates: readonly ListedService[],
+  controllers: readonly OptionalController[],
+): Known {
   const keys = new Set(candidates.map(keyOf));
   const isAsked = (service: ListedService): boolean => keys.has(keyOf(service));
-  const survey = surveyServices(snapshot, [], isAsked);
+  const survey = surveyServices(snapshot, controllers, isAsked);
   const rows = new Map(survey.rows.map((row) => [keyOf(row), row]));
   const findings = groupBy(
     survey.findings,

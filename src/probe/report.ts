@@ -1,6 +1,7 @@
 // Tries each address and port, and judges the replies.
 import { isProblem, note, objectOf, problem, type Finding } from '../diagnose/finding.ts';
 import type { ListedService, Snapshot } from '../diagnose/snapshot.ts';
+import type { OptionalController } from '../diagnose/status/optional-controllers.ts';
 import type { Address } from '../model/address.ts';
 import { keyOf } from '../model/names.ts';
 import type { Reason } from '../model/reasons.ts';
@@ -146,19 +147,29 @@ function judgeAll(attempts: readonly Attempt[], known: Known): Judged[] {
 function judgeUnpublished(service: ListedService, known: Known): Judged {
   const object = objectOf(service);
   const causes = known.findingsOf(service).map((finding): Finding => ({ ...finding, severity: 'problem' }));
-  const missed = causes.length > 0 ? causes : [problem('AddressPending', object, 'it has no address')];
+  const lastResort =
+    service.type === 'LoadBalancer'
+      ? problem('AddressPending', object, 'it has no address')
+      : problem('NotLoadBalancer', object, `its type is ${service.type}`);
+  const missed = causes.length > 0 ? causes : [lastResort];
   const findings = service.hasHostname ? [note('OnlyHostname', object, 'not checked')] : missed;
   return { findings, result: resultOf(service, findings) };
 }
 
-/** Unless they `areNamed`, it tries only the `candidates` that nodevip serves. */
+export interface ProbeQuestion {
+  candidates: readonly ListedService[];
+  /** If not, it tries only the `candidates` that nodevip serves. */
+  areNamed: boolean;
+  controllers: readonly OptionalController[];
+}
+
 export async function probe(
   snapshot: Snapshot,
-  { candidates, areNamed }: { candidates: readonly ListedService[]; areNamed: boolean },
+  { candidates, areNamed, controllers }: ProbeQuestion,
   vantage: Vantage,
   options: ProbeOptions,
 ): Promise<Omit<ProbeReport, 'notices'>> {
-  const known = knownOf(snapshot, candidates);
+  const known = knownOf(snapshot, candidates, controllers);
   const listings = listingsOf(known, areNamed);
   const { targets, omitted } = chooseTargets(listings, known.places, options.limit);
   const attempts = await prepare(targets, known, vantage);

@@ -36,6 +36,30 @@ t.beforeEach(async () => {
   await setRelease('edge');
 });
 
+await t.test('straight after the install, it says to wait and not to opt in', async (t) => {
+  await cluster.setNodes({ a: { internal: [A], report: null } });
+  await create('web', 80);
+  t.match(commandsOf(await status('--floating')), [/^nodevip status --floating$/]);
+  const { stdout } = await admin.text(['status']);
+  t.match(stdout, 'No agent has reported yet');
+  t.match(stdout, 'NoReport');
+  t.notMatch(stdout, 'enablezlan');
+});
+
+await t.test('probe says why a Service has no address, and offers no flag that it lacks', async (t) => {
+  await cluster.create('early', {
+    metadata: { labels: null },
+    spec: { loadBalancerClass: 'nodevip.io/direct' },
+  });
+  const { code, results } = await admin.json(['probe', 'early', 'kubernetes']);
+  t.strictSame(
+    [code, results.map(({ reasons }) => reasons[0])],
+    [1, ['ControllerNotInstalled', 'NotLoadBalancer']],
+  );
+  for (const name of ['erly', 'early:80'])
+    t.match((await admin.text(['probe', name])).stderr, /^nodevip: (?!.* -f\b).*Service/);
+});
+
 await t.test('a mixed cluster uses its public Nodes, and warns of what is lost', async (t) => {
   await cluster.setNodes({
     rented: { internal: [A] },

@@ -65,7 +65,7 @@ export const command: Command = {
     const flags = readSettings(SETTINGS, sources, checkAccess);
     checkUsage(flags, args);
     const { filename, allNamespaces, selector } = flags;
-    const names = parseNames(args);
+    const names = parseNames(args, 'For a file, use -f.');
     // First, so that a mistake in a file is named even where there is no cluster.
     const documents = filename.length > 0 ? await readServices(filename, flags.recursive) : [];
     const identity = connectionOf(flags);

@@ -1,5 +1,6 @@
 import { Access } from '../../diagnose/access.ts';
 import { findRequests } from '../../diagnose/requests.ts';
+import { readControllers } from '../../diagnose/status/optional-controllers.ts';
 import { KubeClient } from '../../kube/client.ts';
 import type { Named } from '../../model/names.ts';
 import { count } from '../../model/text.ts';
@@ -66,7 +67,6 @@ export const command: Command = {
       namespaceFor(named, flags.namespace, access.client.namespace);
     if (!allNamespaces) await access.requireNamespace(flags.namespace);
     const question = {
-      documents: [],
       names: names.map((named) => ({ ...named, namespace: allNamespaces ? named.namespace : placed(named) })),
       isForAll: !areNamed,
       home: placed(),
@@ -81,8 +81,9 @@ export const command: Command = {
     if (!snapshot.cluster)
       access.say('Without the Nodes, private Services are not tried on public addresses.');
     const candidates = requests.map(({ service }) => service);
+    const controllers = await readControllers(access, snapshot.policy);
     const found = await withProgressBar('connections', (onProgress) =>
-      probe(snapshot, { candidates, areNamed }, vantage, {
+      probe(snapshot, { candidates, areNamed, controllers }, vantage, {
         timeoutMs: flags.connectTimeout,
         limit: flags.maxConnections,
         onProgress,

@@ -5,13 +5,13 @@ export const DIRECT_REASONS = {
     meaning:
       "A program on the Node has one of the Service's ports, or it is a NodePort, and only one of them can answer there.",
     remedy:
-      'Use another port, with the old one as targetPort, or stop the program. To take its port, use --allow-host-ports.',
+      'Use another port, with the old one as targetPort, or stop the program. To take its port, put it in the chart value direct.allowHostPorts.',
   },
   ReservedPort: {
     meaning:
       'The Service has a port in --reserved-ports, or one that nodes often need on a Node that no agent has reported on.',
     remedy:
-      'Use another port, with the old one as targetPort, run the agent, or change --reserved-ports or --allow-host-ports.',
+      'Use another port, with the old one as targetPort, run the agent, or change the chart value direct.reservedPorts or direct.allowHostPorts.',
   },
   HoldEnded: {
     meaning: "No Node has a published address any more, so it may be a stranger's, and was withdrawn.",
