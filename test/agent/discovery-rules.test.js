@@ -180,7 +180,11 @@ test('an unconfirmed address is a warning for its Services, unless a person vouc
   const warnings = (home) =>
     viewOf({ home, other: { external: [B] } }).select({ families: ['IPv4'], selector: '' }).warnings;
   t.strictSame(warnings({ report }), [
-    { reason: 'DiscoveryFailing', message: `No source confirms that Node home still has ${A}` },
+    {
+      reason: 'DiscoveryFailing',
+      subject: 'Node',
+      message: `No source confirms that Node home still has ${A}`,
+    },
   ]);
   t.strictSame(warnings({ report, manual: A }), []);
   t.strictSame(warnings({ report, manual: C }), []);

@@ -54,7 +54,7 @@ test('cilium-egress and the allocator get these rights and no more', async (t) =
   for (const { key, controller, own } of cases) {
     const { rights } = await render({ [key]: CONTROLLERS[key] });
     const shared = ['events * create,patch', `leases nodevip-${controller} get,update,create`];
-    t.strictSame(rights.toSorted(), [...defaults.rights, ...own, ...shared].toSorted());
+    t.strictSame(rights.toSorted(), [...defaults.rights, ...own, ...shared].map(String).toSorted());
   }
 });
 

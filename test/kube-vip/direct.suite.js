@@ -30,7 +30,7 @@ await t.test('kube-vip never has the addresses that direct publishes', async (t)
     await kubeVip.stop('SIGKILL');
     for (const host of hosts) await host.remove();
   });
-  const createService = await withNoSelector(t, cluster);
+  const createService = withNoSelector(t, cluster);
 
   /** kube-vip handles events in order, so once it has served this one, it is done with all before it. */
   async function catchUp(number) {

@@ -43,7 +43,7 @@ async function scan(addresses, ports, from) {
       return tcp || udp ? `${address} ${port}${tcp && udp ? '' : ' in part'}` : [];
     }),
   );
-  return (await Promise.all(tries)).flat().sort();
+  return (await Promise.all(tries)).flat().map(String).sort();
 }
 const pairs = (addresses, ports) => addresses.flatMap((address) => ports.map((port) => `${address} ${port}`));
 

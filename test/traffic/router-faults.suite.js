@@ -20,6 +20,7 @@ let routers = 1;
 const nextGateway = () => `127.0.0.${++routers}`;
 const routerAt = (gateway) => new Router({ gateway, address: HOST });
 const outcome = (promise) => promise.catch((error) => error.message);
+const failedWith = (why) => `UPnP: ${why}; NAT-PMP: no answer`;
 const bytesOf = (address) => address.split('.').map(Number);
 const telling = (address, result = 0) => [0, 128, 0, result, 0, 0, 0, 1, ...bytesOf(address)];
 
@@ -85,7 +86,7 @@ t.test('UPnP leads to no other host than the gateway', async (t) => {
   ];
   for (const [options, why] of cases) {
     const { router } = await overUpnp(t, options);
-    t.equal(await outcome(router.outsideAddress(signal)), `UPnP: ${why}; NAT-PMP: no answer`);
+    t.equal(await outcome(router.outsideAddress(signal)), failedWith(why));
   }
   t.equal(visits, 0);
 });
@@ -98,7 +99,7 @@ t.test("UPnP's replies are bounded in size and in time", async (t) => {
   ];
   for (const [description, why] of cases) {
     const { router } = await overUpnp(t, { description });
-    t.equal(await outcome(router.outsideAddress(signal)), `UPnP: ${why}; NAT-PMP: no answer`);
+    t.equal(await outcome(router.outsideAddress(signal)), failedWith(why));
   }
 });
 

@@ -121,7 +121,7 @@ t.test('a public address goes with the one that it arrives at', async (t) => {
   ]) {
     const world = worldOf(nat, {}, { 'nodevip.io/addresses': first });
     world.edit('rival', { ...annotated({ 'nodevip.io/addresses': second }), ...withPorts(443) });
-    t.same(shown(world), expected, `${first}, then ${second}`);
+    t.same(shown(world), expected, [first, second].join(', then '));
   }
 });
 
