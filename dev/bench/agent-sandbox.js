@@ -11,7 +11,8 @@ import { startCoturn, startEcho } from '../../test/traffic/internet.js';
 import { OUTSIDE } from '../../test/traffic/network.js';
 import { startRig } from '../../test/traffic/rig.js';
 import { monitorOf, reportOf, startAgentOn } from '../agent.js';
-import { cpuTicks, peakMiB } from '../process-usage.js';
+import { startServe } from '../install.js';
+import { cpuTicks, peakMiB, privateMiB, sharedMiB } from '../process-usage.js';
 import { until } from '../processes.js';
 
 const PODS = 30;
@@ -49,7 +50,8 @@ const flags = [`--audit-policy-file=${policyFile}`, `--audit-log-path=${auditFil
 const values = { agent: { enabled: true, discoverInterval: `${INTERVAL}s` }, direct: { enabled: true } };
 const rig = await startRig(scope, { values, flags });
 const [coturn, echo] = await Promise.all([startCoturn(), startEcho()]);
-await Promise.all([rig.serve(scope), withDirect(rig).start(scope)]);
+const replicas = [await rig.serve(scope), await (await startServe(rig)).ready()];
+await withDirect(rig).start(scope);
 
 async function launch([which, source], index) {
   const [node, address] = [await rig.addNode(scope, `idle-${index}`), `203.0.113.${1 + index}`];
@@ -60,7 +62,8 @@ async function launch([which, source], index) {
   node.startInside(process.execPath, ['--eval', CLIENT]);
   const monitor = await until('its monitor', () => monitorOf(agent));
   const ticks = () => cpuTicks(agent) + childTicks(agent) + cpuTicks(monitor);
-  return { which, node, ticks, peak: () => peakMiB(agent) + peakMiB(monitor) };
+  const memory = (kind) => kind(agent) + kind(monitor);
+  return { which, node, ticks, memory };
 }
 
 /** Each change comes just after the reading that found the one before, so it waits for almost a whole interval. */
@@ -91,6 +94,11 @@ const changes = await Promise.all([...remote, ['interface', 'interface']].map(sl
 const idleSeconds = (performance.now() - idleSince) / 1000;
 const cpu = agents.map(({ ticks }, index) => (ticks() - ticksAtStart[index]) / idleSeconds);
 const writesAfterIdling = writes();
+const own = agents.map(({ memory }) => memory(privateMiB));
+const sum = (values) => values.reduce((total, value) => total + value);
+// Each node has an agent, and two have a replica too, which reads more of Node's files.
+const shared = [...replicas.map(sharedMiB), agents[0].memory(sharedMiB)];
+const install = { own: sum([...own, ...replicas.map(privateMiB)]), shared: sum(shared) };
 
 const { node } = agents[0];
 for (let serial = 1; serial <= PODS; serial++) {
@@ -107,8 +115,12 @@ await until('its report', async () => (await reportOf(rig, node.name)).own.inclu
 
 const measured = {
   agents: Object.fromEntries(
-    agents.map(({ which, peak }, index) => [which, { peak: peak(), cpu: cpu[index] }]),
+    agents.map(({ which, memory }, index) => [
+      which,
+      { own: own[index], peak: memory(peakMiB), cpu: cpu[index] },
+    ]),
   ),
+  install,
   changes: Object.fromEntries(changes),
   idleWrites: writesAfterIdling - writesAtStart,
   pods: PODS,

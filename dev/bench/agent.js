@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { runInSandbox, scratchFolder } from '../../test/cluster/sandbox.js';
 import { tool } from '../tools.js';
-import { figure } from './figures.js';
+import { figure, pluck } from './figures.js';
 
 export async function agent({ isQuick }) {
   if (process.getuid() !== 0)
@@ -19,11 +19,14 @@ export async function agent({ isQuick }) {
   const measured = JSON.parse(readFileSync(join(folder, 'agent.json'), 'utf8'));
   const row = (work, unit, value, atMost) =>
     figure(work, unit, [value], undefined, { atMost, absolute: true });
+  const worst = (work, unit, field, atMost) =>
+    row(work, unit, Math.max(...pluck(Object.values(measured.agents), field)), atMost);
   return [
-    ...Object.entries(measured.agents).flatMap(([which, { peak, cpu }]) => [
-      row(`Peak RSS of an agent with ${which}`, ' MiB', peak, 65),
-      row('The same, share of a core while idle', '%', cpu, 0.5),
-    ]),
+    worst('Private memory of an idle agent', ' MiB', 'own', 20),
+    worst('Its peak memory', ' MiB', 'peak', 65),
+    worst('Its share of a core', '%', 'cpu', 0.3),
+    figure('A default install on three nodes', ' MiB', [measured.install.own + measured.install.shared]),
+    figure('Of that, private', ' MiB', [measured.install.own]),
     ...Object.entries(measured.changes).map(([which, seconds]) =>
       row(`From a changed public IP to its first answer, with ${which}`, ' s', seconds, interval + 5),
     ),

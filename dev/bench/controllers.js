@@ -1,4 +1,5 @@
 // Ten times the Services, for each optional controller: whether its cost grows faster than that of bare calls.
+// Not for `tailscale`, which the API server bounds long before: see docs/tailscale.md.
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
@@ -11,14 +12,13 @@ import {
   policyPath,
   VIP_HOST,
 } from '../../test/support/cilium.js';
-import { childPath, createProxyNamespace } from '../../test/support/tailscale.js';
 import { startControlPlane } from '../control-plane.js';
 import { applyManifests, startController } from '../install.js';
 import { loadBalancer, servicePath, setNode } from '../objects.js';
 import { cpuTicks, peakMiB } from '../process-usage.js';
 import { barePatches } from './changes.js';
 import { figure, growthFigure } from './figures.js';
-import { PATIENCE_MINUTES, timeChange } from './outside.js';
+import { timeChange } from './outside.js';
 import { inParallel, SSHD } from './rig.js';
 
 const hostPart = (index) => `${(index >> 7) + 1}.${(index & 127) + 1}`;
@@ -69,14 +69,6 @@ const CONTROLLERS = {
     path: policyPath(),
     hasArrived: ({ spec }) => spec.egressGateway.nodeSelector.matchLabels[HOST] === 'edge',
   },
-  tailscale: {
-    async prepare({ api }) {
-      await createProxyNamespace(api);
-      return { tailscale: { enabled: true } };
-    },
-    path: childPath('deployments'),
-    hasArrived: () => true,
-  },
 };
 
 /** From the controller's start until it has served every Service, on a cluster of its own. */
@@ -97,9 +89,6 @@ async function costsAt(name, count) {
     const change = async () => (controller = await startController(plane, name, { env })).ready();
     const time = await timeChange({ api, count, path, hasArrived, change });
     return { bare, time, cpu: cpuTicks(controller), peak: peakMiB(controller) };
-  } catch (error) {
-    if (error.arrived === undefined || !controller) throw error;
-    return { count, servedInTime: error.arrived };
   } finally {
     await controller?.stop('SIGKILL');
     await plane.stop();
@@ -107,12 +96,6 @@ async function costsAt(name, count) {
 }
 
 function figuresOf(name, few, many) {
-  const unfinished = [few, many].find(({ time }) => time === undefined);
-  if (unfinished) {
-    const target = { atLeast: unfinished.count, absolute: true };
-    const work = `\`${name}\`: Services served in ${PATIENCE_MINUTES} minutes`;
-    return [figure(work, '', [unfinished.servedInTime], undefined, target)];
-  }
   return [
     growthFigure(`\`${name}\`: growth of its time, beside that of bare patches`, 'time', few, many),
     growthFigure('The same for its CPU time', 'cpu', few, many),

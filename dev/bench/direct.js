@@ -5,10 +5,10 @@ import { createApi } from '../api.js';
 import { startControlPlane } from '../control-plane.js';
 import { applyManifests, NAMESPACE, startController } from '../install.js';
 import { loadBalancer, servicePath, setNode } from '../objects.js';
-import { peakMiB } from '../process-usage.js';
+import { cpuTicks, peakMiB } from '../process-usage.js';
 import { until } from '../processes.js';
 import { trafficFigures } from './direct-traffic.js';
-import { figure, interleave } from './figures.js';
+import { figure, interleave, pluck } from './figures.js';
 import { timeChange } from './outside.js';
 import { bulkyNode, inParallel, SSHD } from './rig.js';
 
@@ -63,8 +63,8 @@ async function timeMoves(plane, count, rounds) {
   const peaks = [];
   let moves = 0;
 
-  /** `spread` must take the third Node's new address to every Service. */
-  function timeMove(spread) {
+  /** In seconds. `client` takes the third Node's new address to every Service, by itself or in `spread`. */
+  async function timeMove(client, spread) {
     const address = `203.0.113.${100 + moves++}`;
     const addresses = ['203.0.113.1', '203.0.113.2', address];
     const hasArrived = ({ status }) =>
@@ -75,7 +75,9 @@ async function timeMoves(plane, count, rounds) {
       });
       await spread?.(addresses);
     };
-    return timeChange({ api, count, hasArrived, change });
+    const before = cpuTicks(client);
+    const elapsed = await timeChange({ api, count, hasArrived, change });
+    return { seconds: elapsed / 1000, cpu: (cpuTicks(client) - before) / 100 };
   }
 
   const times = await interleave(rounds, {
@@ -83,14 +85,14 @@ async function timeMoves(plane, count, rounds) {
       const controller = await startController(plane, 'direct');
       await settled(controller, count);
       const before = await writesOf(controller);
-      const elapsed = await timeMove();
+      const cost = await timeMove(controller);
       await settled(controller, count);
       assert.equal((await writesOf(controller)) - before, count, 'one write for each Service');
       peaks.push(peakMiB(controller));
       await controller.stop();
-      return elapsed / 1000;
+      return cost;
     },
-    async floor() {
+    floor() {
       const patchAll = (addresses) =>
         inParallel(0, count, (index) => {
           const ports = [{ port: FIRST_PORT + index, protocol: 'TCP' }];
@@ -98,7 +100,7 @@ async function timeMoves(plane, count, rounds) {
           const path = `${servicePath(`web-${index}`)}/status?fieldManager=nodevip-direct`;
           return asDirect.patch(path, { status: { loadBalancer: { ingress } } });
         });
-      return (await timeMove(patchAll)) / 1000;
+      return timeMove(process, patchAll);
     },
   });
   asDirect.close();
@@ -170,10 +172,11 @@ export async function direct({ isQuick }) {
       figure(
         `A Node change over ${grouped(count)} Services, one write each, beside bare status patches`,
         ' s',
-        ours,
-        floor,
-        { atMost: 1.5 },
+        pluck(ours, 'seconds'),
+        pluck(floor, 'seconds'),
+        { atMost: 1.2 },
       ),
+      figure("The same, the client's CPU time", ' s', pluck(ours, 'cpu'), pluck(floor, 'cpu'), { atMost: 2 }),
       figure(
         `Writes for 300 heartbeats and ${grouped(count * 3)} replaced pods`,
         '',

@@ -1,8 +1,9 @@
-// 5,000 Nodes: what listing them costs, beside the Go webhook.
+// 5,000 Nodes: what listing them costs, beside the Go webhook, and what their agents cost the API server.
 import { loadBalancer, servicePath } from '../objects.js';
 import { peakMiB } from '../process-usage.js';
 import { until } from '../processes.js';
 import { figure, interleave, pluck } from './figures.js';
+import { measureFleet } from './fleet.js';
 import { measureLatencyDuring } from './reviews.js';
 import { bulkyNode, inParallel, quiet, withRig } from './rig.js';
 
@@ -39,7 +40,8 @@ async function relist(rig, probe) {
 export const large = ({ isQuick, executable }) =>
   withRig(
     async (rig) => {
-      await inParallel(0, isQuick ? 500 : 5000, (index) => rig.api.post('/api/v1/nodes', bulkyNode(index)));
+      const nodes = isQuick ? 500 : 5000;
+      await inParallel(0, nodes, (index) => rig.api.post('/api/v1/nodes', bulkyNode(index)));
       const started = (side, restart) => async () => {
         const ms = await restart();
         await quiet(rig[side]);
@@ -62,6 +64,7 @@ export const large = ({ isQuick, executable }) =>
         figure('From start to ready, beside Go with a streamed list', ' ms', times(ours), times(go)),
         ...(await measureLatencyDuring(rig, 'a relist', (probe) => relist(rig, probe), sizes)),
         figure('Peak memory after those relists', ' MiB', [peakMiB(rig.replica)]),
+        ...(await measureFleet(rig, nodes)),
       ];
     },
     { executable },

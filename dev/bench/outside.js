@@ -1,7 +1,7 @@
 // A change, timed as a user sees it: by a watch, and not by what nodevip says of itself.
 import { createInterface } from 'node:readline';
 
-export const PATIENCE_MINUTES = 20;
+const PATIENCE_MINUTES = 20;
 
 async function* oneWatch(api, path, resourceVersion) {
   const query = new URLSearchParams({ watch: true, resourceVersion, timeoutSeconds: 600 });
@@ -37,8 +37,7 @@ export async function timeChange({ api, count, hasArrived, change, path = '/api/
       if (hasArrived(object)) arrived.add(object.metadata.uid);
       if (arrived.size === count) return performance.now();
     }
-    const message = `The change reached only ${arrived.size} of ${count} in ${path}.`;
-    throw Object.assign(new Error(message), { arrived: arrived.size });
+    throw new Error(`The change reached only ${arrived.size} of ${count} in ${path}.`);
   }
   const startedAt = performance.now();
   const [endedAt] = await Promise.all([lastArrival(), change()]);

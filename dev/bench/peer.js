@@ -1,8 +1,9 @@
 // The Go webhook that nodevip is compared with, registered beside it for Services with a label of their own.
-import { execFileSync } from 'node:child_process';
+import { execFile } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
 import { kubeconfigFor, NAMESPACE, webhookPath } from '../install.js';
 import { NODE_LABEL } from '../objects.js';
 import { freePort, start } from '../processes.js';
@@ -10,12 +11,11 @@ import { freePort, start } from '../processes.js';
 export const FOR_PEER = { metadata: { labels: { enablezlan: null, peer: 'true' } } };
 
 /** As kubebuilder's Dockerfile does: static, for a distroless image. */
-function build(folder) {
+async function build(folder) {
   const path = join(folder, 'go-webhook');
-  execFileSync('go', ['build', '-o', path, '.'], {
+  await promisify(execFile)('go', ['build', '-o', path, '.'], {
     cwd: fileURLToPath(new URL('go-webhook', import.meta.url)),
     env: { ...process.env, CGO_ENABLED: '0' },
-    stdio: ['ignore', 2, 2],
   });
   return path;
 }
@@ -23,7 +23,7 @@ function build(folder) {
 /** It borrows nodevip's certificate, rights and webhook entry. Gives a function that starts it. */
 export async function installPeer(plane) {
   const { api, folder } = plane;
-  const [executable, port, probesPort] = [build(folder), await freePort(), await freePort()];
+  const [executable, port, probesPort] = [await build(folder), await freePort(), await freePort()];
   const { data } = await api.get(`/api/v1/namespaces/${NAMESPACE}/secrets/nodevip-tls`);
   for (const name of ['tls.crt', 'tls.key']) writeFileSync(join(folder, name), atob(data[name]));
   const [entry] = (await api.get(webhookPath())).webhooks;

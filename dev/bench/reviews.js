@@ -3,11 +3,12 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
 import { createApi } from '../api.js';
 import { webhookPath } from '../install.js';
 import { loadBalancer, servicePath, VALUE } from '../objects.js';
-import { cpuTicks } from '../process-usage.js';
-import { mustRun } from '../processes.js';
+import { cpuTicks, peakMiB } from '../process-usage.js';
+import { freePort, mustRun, start, until } from '../processes.js';
 import { figure, interleave, pooledP99s, timed } from './figures.js';
 
 const PROBE_EVERY_MS = 5;
@@ -39,6 +40,15 @@ async function senderTo(rig, { port }, review) {
   return async () => JSON.parse(atob((await client.post('/mutate', review)).response.patch))[0].value[VALUE];
 }
 
+/** With the certificate that the Go webhook was given. */
+async function startBareFastify(rig, review) {
+  const [script, port] = [fileURLToPath(new URL('bare-fastify.js', import.meta.url)), await freePort()];
+  const args = [script, rig.plane.folder, String(port), VALUE, rig.value];
+  const server = Object.assign(start(process.execPath, args), { port });
+  await until('the bare server', await senderTo(rig, server, review));
+  return server;
+}
+
 export async function measureThroughput(rig, rounds) {
   const [review, script] = [await typicalReview(rig), join(rig.plane.folder, 'review.lua')];
   writeFileSync(
@@ -53,12 +63,20 @@ export async function measureThroughput(rig, rounds) {
     assert.equal(await (await senderTo(rig, webhook, review))(), rig.value);
     return /(\d+) requests in/.exec(stdout)[1] / cpuSeconds;
   }
-  const sides = { ours: () => load(rig.replica), go: () => load(rig.peer) };
+  const fastify = await startBareFastify(rig, review);
+  const sides = { ours: () => load(rig.replica), bare: () => load(fastify), go: () => load(rig.peer) };
   await interleave(1, sides);
-  const { ours, go } = await interleave(rounds, sides);
+  const { ours, bare, go } = await interleave(rounds, sides);
+  const [ourPeak, barePeak, goPeak] = [rig.replica, fastify, rig.peer].map((server) => [peakMiB(server)]);
+  await fastify.stop();
   for (const outcome of ['unchanged', 'unreadable'])
     assert.equal(await rig.replica.metric(`nodevip_reviews_total{outcome="${outcome}"}`), 0);
-  return figure('Reviews for each second of CPU, beside Go', '', ours, go, { atLeast: 1 });
+  return [
+    figure('Reviews per CPU second, beside bare Fastify', '', ours, bare, { atLeast: 0.8 }),
+    figure('The same, beside Go', '', ours, go),
+    figure('Peak memory, beside bare Fastify', ' MiB', ourPeak, barePeak, { atMost: 90, absolute: true }),
+    figure('The same, beside Go', ' MiB', ourPeak, goPeak),
+  ];
 }
 
 /**

@@ -22,6 +22,16 @@ export async function inParallel(from, to, work, width = 16) {
 /** For a report. On a Node whose ports are known, all others are free. */
 export const SSHD = [{ address: '::', tcp: [22], udp: [] }];
 
+/** What an agent says of an ordinary worker, beside its addresses. */
+const WORKER_REPORT = {
+  gateways: ['10.1.255.254'],
+  apiServers: ['10.1.255.1', '10.96.0.1'],
+  listening: [
+    { address: '0.0.0.0', tcp: [111], udp: [68, 111, 8472] },
+    { address: '::', tcp: [22, 9100, 10_250, 10_256], udp: [] },
+  ],
+};
+
 /** About 10 KB, mostly the list of images, as on a real cluster. It is not selected. */
 export function bulkyNode(index) {
   const host = `${index >> 8}.${index & 255}`;
@@ -34,6 +44,7 @@ export function bulkyNode(index) {
     internal: [`10.1.${host}`],
     external: [`100.64.${host}`],
     labels,
+    report: WORKER_REPORT,
   });
   bulky.status.images = Array.from({ length: 50 }, (_, image) => ({
     names: [

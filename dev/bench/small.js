@@ -1,7 +1,6 @@
-// One Node: what a create and a review cost, beside the Go webhook.
+// One Node: what a create and a review cost, beside the Go webhook and a bare Fastify server.
 import assert from 'node:assert/strict';
 import { loadBalancer, servicePath, valueOf } from '../objects.js';
-import { peakMiB } from '../process-usage.js';
 import { figure, interleave, median, pooledP99s, timed } from './figures.js';
 import { FOR_PEER } from './peer.js';
 import { measureThroughput } from './reviews.js';
@@ -30,7 +29,7 @@ async function measureCreates(rig, rounds) {
   const { ours, go } = await interleave(rounds, sides);
   return [
     figure('A create through the API server, p50, beside Go', ' ms', ours.map(median), go.map(median), {
-      atMost: 1.05,
+      atMost: 1.02,
     }),
     figure('The same, p99', ' ms', pooledP99s(ours, 5), pooledP99s(go, 5), { atMost: 1.1 }),
   ];
@@ -43,13 +42,9 @@ export const small = ({ isQuick, executable }) =>
         ours: () => rig.restart(),
         go: () => rig.restartPeer(),
       });
-      const memory = (work) =>
-        figure(work, ' MiB', [peakMiB(rig.replica)], [peakMiB(rig.peer)], { atMost: 1.4 });
       return [
         ...(await measureCreates(rig, isQuick ? 2 : 50)),
-        memory('Peak memory after those creates, beside Go'),
-        await measureThroughput(rig, isQuick ? 2 : 7),
-        memory('Peak memory after that load, beside Go'),
+        ...(await measureThroughput(rig, isQuick ? 2 : 7)),
         figure('From start to ready, beside Go', ' ms', starts.ours, starts.go),
       ];
     },

@@ -27,11 +27,11 @@ async function followAfterStart(rig) {
   return followNode(rig).finally(() => rig.replica.stop());
 }
 
-function beside(work, { ours, bare }) {
+function beside(work, { ours, bare }, cpuTarget) {
   const row = (text, field, target) => figure(text, ' s', pluck(ours, field), pluck(bare, field), target);
   return [
     row(`${work}, beside bare patches`, 'seconds', { atMost: 1.2 }),
-    row("The same, the client's CPU time", 'clientCpu'),
+    row("The same, the client's CPU time", 'clientCpu', cpuTarget),
     row("The same, the API server's CPU time", 'serverCpu'),
   ];
 }
@@ -98,7 +98,7 @@ export const sweep = ({ isQuick, executable }) =>
         ours: () => followAfterStart(rig),
       });
       return [
-        ...beside('The first Node change after a start', cold),
+        ...beside('The first Node change after a start', cold, { atMost: 2 }),
         ...beside('One Node change of several in a row', warm),
         oneWriteEach([...cold.ours, ...warm.ours]),
         ...latency,

@@ -16,7 +16,7 @@ import { Discovery } from './discovery/discovery.ts';
 import type { Source } from './discovery/sources.ts';
 import { monitorHost, readHost, type Host } from './host.ts';
 import { takeInventory, type Inventory, type VipSubnet } from './inventory.ts';
-import { slimOwnNode, type OwnNode } from './own-node.ts';
+import { ownNodeWatch, type OwnNode } from './own-node.ts';
 import { askCluster } from './ownership/ask.ts';
 import { OwnershipLedger } from './ownership/ledger.ts';
 import { followPorts, type FollowedPorts } from './ports/follow.ts';
@@ -31,8 +31,6 @@ export interface AgentSettings {
   vipSubnet: VipSubnet;
 }
 
-/** Every node holds one, and a restore of etcd must still be noticed within a minute. */
-const WATCH_SECONDS = 40;
 /** Between two looks at the host, however busy it is. */
 const REST_MS = 500;
 /** For a change that no event told of. */
@@ -59,12 +57,7 @@ export class Agent {
   constructor(runtime: Runtime, settings: AgentSettings) {
     this.#runtime = runtime;
     this.#settings = settings;
-    this.#nodes = runtime.watch({
-      resource: NODES,
-      fieldSelector: `metadata.name=${settings.nodeName}`,
-      slim: slimOwnNode,
-      timeoutSeconds: WATCH_SECONDS,
-    });
+    this.#nodes = runtime.watch(ownNodeWatch(settings.nodeName));
     runtime.readyWhen('the report to be stored', () => this.#hasReported);
   }
 

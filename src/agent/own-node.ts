@@ -1,4 +1,6 @@
 import type { V1Node } from '@kubernetes/client-node';
+import { NODES } from '../kube/paths.ts';
+import type { WatchOptions } from '../kube/watch-cache.ts';
 import { intendedAddress, parseCidr, type Address, type Cidr } from '../model/address.ts';
 import { allForwards } from '../model/forwards.ts';
 import { EXTERNAL_IPS, FLOATING_IPS } from '../model/names.ts';
@@ -36,4 +38,9 @@ export function slimOwnNode({ metadata, spec, status }: V1Node): OwnNode {
     forwards: allForwards(metadata?.annotations),
     report,
   };
+}
+
+export function ownNodeWatch(name: string): WatchOptions<V1Node, OwnNode> {
+  // Every node holds one, and a restore of etcd must still be noticed within a minute.
+  return { resource: NODES, fieldSelector: `metadata.name=${name}`, slim: slimOwnNode, timeoutSeconds: 40 };
 }
