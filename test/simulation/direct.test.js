@@ -1,9 +1,10 @@
 // Random schedules through the real `direct`, its caches and its election, on a fake clock.
 import t from 'tap';
+import { Pairs } from '../../src/direct/exposure/pairs.ts';
 import { Rivals } from '../../src/direct/plan/claims.ts';
 import { HostPorts } from '../../src/direct/plan/host-ports.ts';
 import { WatchCache } from '../../src/kube/watch-cache.ts';
-import { playContest, playTenant } from '../support/simulation/direct/play.js';
+import { playBehindNat, playContest, playTenant } from '../support/simulation/direct/play.js';
 import { finds, seeds } from '../support/simulation/seeded.js';
 
 const SEEDS = seeds(25);
@@ -29,6 +30,8 @@ await t.test("a tenant never ends up with a port of the host's or of an earlier 
   holds(t, playTenant),
 );
 
+await t.test('nor does it behind NAT, whatever becomes of its companions', (t) => holds(t, playBehindNat));
+
 await t.test('it finds a new leader that trusts its stalled watches', async (t) => {
   t.capture(WatchCache.prototype, 'refresh', async () => {});
   await finds(t, playContest, /came back/);
@@ -50,4 +53,12 @@ await t.test('it finds claims that are on addresses and not on Nodes', async (t)
     );
   });
   await finds(t, playTenant, /belongs to the earlier web/);
+});
+
+await t.test('it finds a lagging companion that makes an added port look first', async (t) => {
+  const joined = Reflect.get(Pairs.prototype, 'joined');
+  t.capture(Pairs.prototype, 'joined', function (owner) {
+    return { ...joined.call(this, owner), addedPorts: owner.addedPorts };
+  });
+  await finds(t, playBehindNat, /is the host's|belongs to the earlier web/);
 });

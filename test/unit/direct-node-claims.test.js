@@ -197,6 +197,47 @@ t.test('a companion that lags carries no new port past whoever has it', async (t
   }
 });
 
+/** `rival` has 7000 on a Node behind NAT, and a companion whose writes never arrive. */
+function withStuckCompanion() {
+  const a = { external: [A], internal: [LAN], report: { own: [LAN], checked: [A] } };
+  const b = { external: [B] };
+  const world = simulate();
+  world.setNodes({ a, b });
+  world.create('rival', [7000]);
+  world.edit('rival', { metadata: { uid: 'rival' }, spec: { selector: { app: 'rival' } } });
+  world.create('web', [443], { 'nodevip.io/addresses': 'both' });
+  const companion = companionFor(world.stored.get('rival'), { name: 'nodevip' });
+  world.edit('rival-nodevip', { ...companion, status: { loadBalancer: { ingress: [{ ip: LAN }] } } });
+  world.settle();
+  return { world, a, b };
+}
+
+t.test('nor does it gain a Node that reboots meanwhile', async (t) => {
+  const { world, a, b } = withStuckCompanion();
+  world.setNodes({ a: { ...a, notReadyFor: 1 }, b });
+  world.settle(['web']);
+  world.edit('rival', withPorts(443));
+  world.settle(['rival']);
+  world.setNodes({ a, b });
+  world.settle(['web', 'rival']);
+  t.strictSame([world.addresses('web').toSorted(), world.addresses('rival')], [[LAN, A, B], []]);
+});
+
+t.test('a companion whose owner is gone occupies its ports, except to a successor', async (t) => {
+  const { world } = withStuckCompanion();
+  world.edit('rival', { metadata: { uid: 'successor' }, status: null });
+  world.settle(['rival']);
+  t.equal(world.reason('rival'), 'Published');
+
+  world.cluster.setService('default/rival', undefined);
+  world.create('next', [7000], { 'nodevip.io/addresses': 'both' });
+  world.settle(['next']);
+  t.notOk(world.addresses('next').includes(LAN));
+  world.edit('rival-nodevip', { status: null });
+  world.settle(['next']);
+  t.ok(world.addresses('next').includes(LAN));
+});
+
 t.test("a companion's digest is too long for a tenant to find other ports with the same", async (t) => {
   t.match(routingDigest({ spec: { selector: { app: 'web' } } }), /^[\da-f]{48,}$/);
 });

@@ -36,10 +36,25 @@ export class Pairs {
     this.#companions += Number(service?.link !== undefined) - Number(previous?.link !== undefined);
     if (service) this.#stored.set(key, service);
     else this.#stored.delete(key);
+    const named = service ?? previous;
+    const companion = named && this.#atCompanionsName(named);
+    const others = companion ? [...owners, companion] : [...owners];
     return [
-      [key, service && !service.link ? this.joined(service) : undefined],
-      ...[...owners].map((owner): [string, DirectService] => [keyOf(owner), this.joined(owner)]),
+      [key, service && this.#seen(service)],
+      ...others.map((other): [string, DirectService | undefined] => [keyOf(other), this.#seen(other)]),
     ];
+  }
+
+  /** kube-proxy serves a companion that has lost its owner until we have removed it, so it occupies its ports. */
+  #seen(service: DirectService): DirectService | undefined {
+    if (!service.link) return this.joined(service);
+    return service.ingress.length > 0 && !this.ownerOf(service) ? service : undefined;
+  }
+
+  #atCompanionsName(owner: DirectService): DirectService | undefined {
+    if (this.#companions === 0) return undefined;
+    const stored = this.#stored.get(keyOf(companionOf(owner, this.#policy)));
+    return stored?.link && stored;
   }
 
   ownerOf({ namespace, link }: DirectService): DirectService | undefined {
@@ -48,9 +63,8 @@ export class Pairs {
   }
 
   companionOf(owner: DirectService): DirectService | undefined {
-    if (this.#companions === 0) return undefined;
-    const stored = this.#stored.get(keyOf(companionOf(owner, this.#policy)));
-    return stored?.link && stored.link.ownerUid === owner.uid ? stored : undefined;
+    const stored = this.#atCompanionsName(owner);
+    return stored?.link?.ownerUid === owner.uid ? stored : undefined;
   }
 
   /** A port that the owner has dropped stays occupied until its companion has followed. */

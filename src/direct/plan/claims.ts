@@ -23,8 +23,8 @@ const [RECORDED, UNRECORDED, EDITED_IN] = [0, 1, 2];
 const rightTo = (port: string, { addedPorts }: Pick<Holder, 'addedPorts'>): number =>
   addedPorts ? (addedPorts.has(port) ? EDITED_IN : RECORDED) : UNRECORDED;
 
-/** How another holder of a place stands to the asker. */
-const [BEHIND, OLDER, AHEAD] = [0, 1, 2];
+/** How another holder of a place stands to the asker. A late one has only edited in a port that the asker had. */
+const [LATE, BEHIND, OLDER, AHEAD] = [0, 1, 2, 3];
 
 interface Rival extends Clash {
   rank: number;
@@ -39,6 +39,10 @@ function byAge(a: DirectService, b: DirectService): number {
 
 const isSame = (a: DirectService, b: DirectService): boolean =>
   a.name === b.name && a.namespace === b.namespace;
+
+/** The companion that an earlier Service of this name left is no rival: it goes before this one gets its own. */
+const isLeftTo = (service: DirectService, { namespace, link }: DirectService): boolean =>
+  link?.ownerName === service.name && namespace === service.namespace;
 
 /** The same one whatever the order in which Services arrived, so that no message changes without cause. */
 function stronger(known: Rival | undefined, rival: Rival): Rival {
@@ -68,8 +72,8 @@ export class Rivals {
     for (const place of places) {
       const rival = this.#byPlace.get(place);
       if (!rival) continue;
-      // One that we cannot move would otherwise gain a Node by coming while it reboots.
-      const isHeld = this.holds(place, address) || (hasNode && !rival.isMovable);
+      // One that we cannot move, or not in time, would otherwise gain a Node by coming while it reboots.
+      const isHeld = this.holds(place, address) || (hasNode && (!rival.isMovable || rival.rank === LATE));
       // Two that came by one slot fairly are on different addresses of it, and both stay.
       if (!isHeld || rival.rank >= (isSlot(place) ? AHEAD : OLDER)) return rival;
     }
@@ -174,10 +178,11 @@ export class Claims {
   *#rivals(ids: Iterable<string>, port: string, service: DirectService): Generator<Rival> {
     for (const id of ids) {
       const holder = this.#holders.get(id);
-      if (!holder || isSame(holder.service, service)) continue;
+      if (!holder || isSame(holder.service, service) || isLeftTo(service, holder.service)) continue;
       const lead = rightTo(port, service) - rightTo(port, holder);
       const isOlder = lead === 0 && byAge(holder.service, service) < 0;
-      const rank = lead > 0 ? AHEAD : isOlder ? OLDER : BEHIND;
+      const isLate = lead < 0 && rightTo(port, holder) === EDITED_IN;
+      const rank = lead > 0 ? AHEAD : isOlder ? OLDER : isLate ? LATE : BEHIND;
       yield { port, other: holder.service, rank, isMovable: holder.isMovable };
     }
   }

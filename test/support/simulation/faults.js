@@ -20,7 +20,7 @@ export const GAPS_MS = [0, 0, 5, 30, 30, 100, 200, 300, 1000, 3000, 12_000];
 
 /** Ends the faults, lets the controllers catch up, and stops them. Gives a fault if they still wrote after that. */
 export async function heal({ replicas, judge }, clock, healingMs) {
-  for (const { link } of replicas) Object.assign(link, { lag: {}, loss: 0 });
+  for (const { link } of replicas) Object.assign(link, { lag: {}, loss: 0, companions: {} });
   await clock.tickAsync(healingMs);
   const { writes } = judge;
   await clock.tickAsync(45_000);

@@ -14,6 +14,8 @@ export class Link extends EventEmitter {
   lag = {};
   /** The share of writes that are stored but whose reply is lost. */
   loss = 0;
+  /** Writes of companions alone: how long each is on its way, and the share that never arrives. */
+  companions = {};
   isDown = false;
   isKilled = false;
   #watches = new Set();
@@ -50,24 +52,54 @@ export class Link extends EventEmitter {
     return list;
   }
 
-  async create(_path, event) {
-    return event;
+  async create(path, object, { signal } = {}) {
+    if (ROUTE.exec(path)[1] === 'events') return object;
+    const { name } = object.metadata;
+    return this.#write(name, signal, () => {
+      if (this.#store.get('services', name)) throw new ApiError(409, 'it exists');
+      const metadata = { uid: `uid-${this.#store.version}`, creationTimestamp: new Date().toISOString() };
+      return this.#store.put('services', merge(object, { metadata, status: { loadBalancer: {} } }));
+    });
   }
 
-  replace(_path, lease, { signal } = {}) {
-    this.identity = lease.spec.holderIdentity;
-    return this.#call(signal, () => this.#store.put('leases', lease));
+  replace(path, object, { signal } = {}) {
+    const [, kind, name] = ROUTE.exec(path);
+    if (kind === 'services')
+      return this.#write(name, signal, () =>
+        this.#store.put(kind, { ...object, status: this.#find(kind, name).status }),
+      );
+    this.identity = object.spec.holderIdentity;
+    return this.#call(signal, () => this.#store.put('leases', object));
+  }
+
+  delete(path, { preconditions }, { signal } = {}) {
+    const [, kind, name] = ROUTE.exec(path);
+    return this.#write(name, signal, () => {
+      const old = this.#find(kind, name, preconditions.uid);
+      if (!old.metadata.finalizers) return this.#store.delete(kind, name);
+      return this.#store.put(kind, merge(old, { metadata: { deletionTimestamp: new Date().toISOString() } }));
+    });
   }
 
   async mergePatch(path, patch, { query, signal } = {}) {
     const [, kind, name] = ROUTE.exec(path);
     if (kind === 'events') return patch;
-    const judgeWrite = this.#judge.writeBegins(this);
-    const stored = await this.#call(signal, () => {
-      const old = this.#find(kind, name);
+    return this.#write(name, signal, () => {
+      const old = this.#find(kind, name, patch.metadata?.uid);
       const patched = merge(old, JSON.parse(JSON.stringify(patch)));
-      const service = this.#store.put(kind, withManager(old, patched, query.fieldManager));
-      judgeWrite(old, service);
+      return this.#store.put(kind, withManager(old, patched, query.fieldManager));
+    });
+  }
+
+  async #write(name, signal, serve) {
+    const judgeWrite = this.#judge.writeBegins(this);
+    const { delayMs, loss } = name.endsWith('-nodevip') ? this.companions : {};
+    if (delayMs) await wait(delayMs);
+    if (loss && this.#random() < loss) throw unreachable('the request was lost');
+    const stored = await this.#call(signal, () => {
+      const old = this.#store.get('services', name);
+      const service = serve();
+      if (old && service) judgeWrite(old, service);
       return service;
     });
     if (this.#random() < this.loss) throw unreachable('the reply was lost');
@@ -124,9 +156,10 @@ export class Link extends EventEmitter {
     });
   }
 
-  #find(kind, name) {
+  #find(kind, name, uid) {
     const object = this.#store.get(kind, name);
     if (!object) throw new ApiError(404, 'not found');
+    if (uid && uid !== object.metadata.uid) throw new ApiError(409, 'it is another object');
     return object;
   }
 

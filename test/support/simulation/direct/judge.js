@@ -6,11 +6,16 @@ import { addressesOf, nodeOf, SELECTOR, serialOf } from '../judge.js';
 export const HOST_PORTS = [22, 2222];
 
 const nameOf = ({ metadata }) => metadata.name;
+/** A Service and its companion count as one. */
+const ownerOf = (service) => nameOf(service).replace(/-nodevip$/, '');
+const isCompanion = (service) => ownerOf(service) !== nameOf(service);
 /** kube-proxy serves every port of the spec, whatever the status records. */
 const servedPorts = (service) =>
   ingressOf(service).flatMap((address) => service.spec.ports.map(({ port }) => `${address}:${port}`));
+/** A companion's status records no ports, and only direct can change them. */
+const grantedPorts = (service) => (isCompanion(service) ? servedPorts(service) : givenPorts(service));
 /** Without those that an edit has just added or dropped. */
-const heldPorts = (service) => givenPorts(service).filter((port) => servedPorts(service).includes(port));
+const heldPorts = (service) => grantedPorts(service).filter((port) => servedPorts(service).includes(port));
 const portOf = (text) => Number(text.split(':')[1]);
 
 export class Judge {
@@ -38,7 +43,7 @@ export class Judge {
   writeBegins() {
     return (old, service) => {
       this.writes++;
-      const fresh = givenPorts(service).filter((port) => !givenPorts(old).includes(port));
+      const fresh = grantedPorts(service).filter((port) => !grantedPorts(old).includes(port));
       const faults = [...this.#backwards(old, service), ...this.#taken(service, fresh, heldPorts)];
       this.faults.push(...faults.map((fault) => `${Date.now()} ms: ${nameOf(service)}: ${fault}`));
     };
@@ -54,7 +59,7 @@ export class Judge {
 
   #backwards(old, service) {
     return ingressOf(service).flatMap((address) => {
-      if (this.#allowsHolding || ingressOf(old).includes(address)) return [];
+      if (this.#allowsHolding || address.startsWith('10.') || ingressOf(old).includes(address)) return [];
       const key = `${service.metadata.uid} ${nodeOf(address)}`;
       if (serialOf(address) < this.#newest.get(key)) return `older ${address} came back`;
       this.#newest.set(key, serialOf(address));
@@ -63,7 +68,7 @@ export class Judge {
   }
 
   #others(service) {
-    return this.#store.list('services').filter((other) => nameOf(other) !== nameOf(service));
+    return this.#store.list('services').filter((other) => ownerOf(other) !== ownerOf(service));
   }
 
   #taken(service, ports, portsOfOther) {
@@ -71,7 +76,7 @@ export class Judge {
       const holder = this.holders.get(portOf(port));
       const other = this.#others(service).find((each) => portsOfOther(each).includes(port));
       if (HOST_PORTS.includes(portOf(port))) return `${port} is the host's`;
-      if (holder && holder !== nameOf(service)) return `${port} belongs to the earlier ${holder}`;
+      if (holder && holder !== ownerOf(service)) return `${port} belongs to the earlier ${holder}`;
       return other ? `${port} is given to ${nameOf(other)} too` : [];
     });
   }
@@ -81,13 +86,14 @@ export class Judge {
     const { metadata, spec } = service;
     if (metadata.namespace === 'tenant') return [];
     const selector = metadata.annotations?.[SELECTOR];
+    const type = isCompanion(service) ? 'InternalIP' : 'ExternalIP';
     const live = this.#store
       .list('nodes')
       .filter((node) => !selector || selector === `zone=${node.metadata.labels.zone}`)
-      .flatMap((node) => addressesOf(node, 'ExternalIP'));
+      .flatMap((node) => addressesOf(node, type));
     const used = this.#others(service).flatMap(servedPorts);
     const isFree = (address) => spec.ports.every(({ port }) => !used.includes(`${address}:${port}`));
-    const [has, isHolder] = [ingressOf(service), [...this.holders.values()].includes(metadata.name)];
+    const [has, isHolder] = [ingressOf(service), [...this.holders.values()].includes(ownerOf(service))];
     return [
       ...has.filter((address) => !live.includes(address)).map((address) => `dead ${address} stays`),
       ...live

@@ -1,5 +1,6 @@
 // Plays one seed's schedule against `direct`: Services that contest ports, or one tenant against everybody.
 import { merge } from '../../../../dev/objects.js';
+import { companionFor } from '../../../../src/direct/exposure/companion.ts';
 import { DIRECT_CLASS, ingressOf, portsOf } from '../../direct.js';
 import { FAULTS, GAPS_MS, heal } from '../faults.js';
 import { addressesOf, SELECTOR } from '../judge.js';
@@ -71,6 +72,37 @@ const TENANT_STEPS = {
   },
 };
 
+/** What a tenant may do to a companion: the admission policy keeps only its ports and its type. */
+const COMPANION_STEPS = {
+  delete: TENANT_STEPS.delete,
+  finalize: TENANT_STEPS.finalize,
+  externalIps: TENANT_STEPS.externalIps,
+  pause: TENANT_STEPS.pause,
+  renameManager: TENANT_STEPS.renameManager,
+  reselect: (_, { edit, pick }) => edit({ spec: { selector: pick([null, { app: 'other' }]) } }),
+  disown: (_, { edit }) => edit({ metadata: { ownerReferences: null } }),
+  forge(world, { name, service, owner, ports }) {
+    if (!owner || service?.metadata.finalizers) return;
+    const { metadata, spec } = companionFor(owner, { name: 'nodevip' });
+    world.create(name, 'tenant', ports, { metadata, spec: { ...spec, ports: portsOf(...ports) } });
+  },
+};
+
+const onCompanion = (step) => (world, helpers) =>
+  step(world, { ...helpers, ...aimedAt(world, `${helpers.name}-nodevip`), owner: helpers.service });
+
+function hinderCompanions({ replicas }, { pick }) {
+  const companions = { delayMs: pick([0, 500, 3000, 8000]), loss: pick([0, 0, 0.5, 1]) };
+  for (const { link } of replicas) link.companions = companions;
+}
+
+/** Only a Service that has addresses has a companion, and most of a tenant's edits cost it those. */
+async function startOver(world, { name, service, tick }) {
+  if (service?.metadata.finalizers) return;
+  world.create(name, 'tenant', [7000 + NAMES.indexOf(name)]);
+  await tick(3000);
+}
+
 /** A follower misses the last changes, and then takes over. */
 async function failOver(world, helpers) {
   const { kind, pick, tick, ports } = helpers;
@@ -121,18 +153,35 @@ const TENANT = {
   },
 };
 
-function helpersFor(world, { ports }, pick, serial) {
-  const [index, name] = [pick(NODES), pick(NAMES)];
+const TENANT_BEHIND_NAT = {
+  ...TENANT,
+  behindNat: [1, 2],
+  names: ['s0', 's1'],
+  steps: [
+    ...TENANT.steps,
+    ...times(6, { hinderCompanions, editPorts: TENANT_STEPS.editPorts, startOver }),
+    ...Object.entries(COMPANION_STEPS).map(([name, step]) => [`${name} (companion)`, onCompanion(step)]),
+  ],
+};
+
+function aimedAt(world, name) {
   const service = world.store.get('services', name);
   const edit = (patch) => service && world.edit(service, patch);
   return {
-    pick,
-    serial,
-    index,
     name,
     service,
     edit,
     annotate: (key, value) => edit({ metadata: { annotations: { [key]: value } } }),
+  };
+}
+
+function helpersFor(world, { ports, names = NAMES }, pick, serial) {
+  const [index, name] = [pick(NODES), pick(names)];
+  return {
+    pick,
+    serial,
+    index,
+    ...aimedAt(world, name),
     ports: [...new Set([pick(ports), pick(ports)].slice(pick([0, 1])))],
     address: addressesOf(world.store.get('nodes', `n${index}`), 'ExternalIP')[0],
     link: pick(world.replicas).link,
@@ -144,6 +193,7 @@ async function playOn({ clock, random, pick }, seed, scenario, length = 150) {
   const world = new World(random, { ...scenario.flags, ...(seed % 4 !== 0 && { flapLimit: '0' }) });
   const { judge } = world;
   const trace = [];
+  world.behindNat = scenario.behindNat ?? [];
   for (const index of NODES) world.setNode(index, 1);
   for (const index of [0, 1]) world.restart(index);
   await clock.tickAsync(3000);
@@ -167,3 +217,4 @@ async function playOn({ clock, random, pick }, seed, scenario, length = 150) {
 
 export const playContest = (seed) => seeded(seed, (tools) => playOn(tools, seed, CONTEST));
 export const playTenant = (seed) => seeded(seed, (tools) => playOn(tools, seed, TENANT));
+export const playBehindNat = (seed) => seeded(seed, (tools) => playOn(tools, seed, TENANT_BEHIND_NAT, 60));

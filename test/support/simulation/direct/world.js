@@ -19,6 +19,8 @@ const now = () => new Date().toISOString().replace(/\.\d+/, '');
 export class World {
   store = new Store();
   replicas = [];
+  /** The indexes of the Nodes whose public address is a router's. */
+  behindNat = [];
   #random;
   #settings;
 
@@ -40,12 +42,18 @@ export class World {
     void runtime.run(undefined, () => Promise.race([publishContinuously(runtime, this.#settings), killed]));
   }
 
-  /** A rented server: its address is on its interface, and its agent has said so. */
+  /** Its agent has said whether the address is on its interface, as a rented server's is. */
   setNode(index, serial) {
     const address = addressFor(index, serial);
     const listening = [{ address: '::', tcp: HOST_PORTS, udp: [] }];
-    const annotations = { [REPORT]: JSON.stringify({ v: 1, own: [address], checked: [address], listening }) };
-    const fresh = node(`n${index}`, { external: [address], labels: { zone: `z${index % 2}` } });
+    const internal = this.behindNat.includes(index) ? [`10.${index}.0.1`] : undefined;
+    const own = internal ?? [address];
+    const annotations = { [REPORT]: JSON.stringify({ v: 1, own, checked: [address], listening }) };
+    const fresh = node(`n${index}`, {
+      external: [address],
+      ...(internal && { internal }),
+      labels: { zone: `z${index % 2}` },
+    });
     const old =
       this.store.get('nodes', `n${index}`) ?? merge(fresh, { metadata: { uid: `node-${serial}-${index}` } });
     this.store.put(
@@ -63,7 +71,11 @@ export class World {
   create(name, namespace, ports, patch = {}) {
     if (this.store.get('services', name)) this.store.delete('services', name);
     const metadata = { namespace, uid: `uid-${this.store.version}`, creationTimestamp: now() };
-    const base = { metadata, spec: { ipFamilies: ['IPv4'] }, status: { loadBalancer: {} } };
+    const base = {
+      metadata,
+      spec: { ipFamilies: ['IPv4'], selector: { app: name } },
+      status: { loadBalancer: {} },
+    };
     this.store.put('services', merge(merge(loadBalancer(name, directPatch(ports)), base), patch));
   }
 
