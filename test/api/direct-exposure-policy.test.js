@@ -7,6 +7,8 @@ import { loadBalancer, merge, servicePath } from '../../dev/objects.js';
 import { until } from '../../dev/processes.js';
 import { readFileSync } from 'node:fs';
 import { companionFor } from '../../src/direct/exposure/companion.ts';
+import { readRanges } from '../../src/direct/exposure/ranges.ts';
+import { PRIVATE_RANGES } from '../../src/model/private.ts';
 import { directPatch, portsOf } from '../support/direct.js';
 
 const plane = await startControlPlane();
@@ -108,6 +110,57 @@ await t.test('no habit of kubectl leaves a private Service with an open NodePort
   await t.rejects(kubectl('replace', closed, allocating(null)), /would reopen its NodePorts/);
   await t.resolves(kubectl('replace', closed, { spec: { ports: portsOf(81) } }));
   await t.resolves(kubectl('replace', closed, allocating(null), kind(null)), 'once it is meant to be public');
+});
+
+await t.test('no edit lets the public past the source ranges of a published private Service', async (t) => {
+  const OPENS = /opens it behind NAT/;
+  const ranges = (list) => ({ spec: { loadBalancerSourceRanges: list } });
+  const publish = (...ips) =>
+    api.patch(`${servicePath('guarded')}/status`, {
+      status: { loadBalancer: { ingress: ips.map((ip) => ({ ip })) } },
+    });
+  const tryEdit = (patch) => tryPatch('guarded', patch);
+  const manifest = merge(service('guarded', kind('private')), {
+    spec: { allocateLoadBalancerNodePorts: false },
+  });
+  const replace = (patch) =>
+    plane.kubectl(['replace', '--filename=-'], { input: JSON.stringify(merge(manifest, patch)) });
+  await api.post(servicePath(), merge(manifest, ranges(PRIVATE_RANGES)));
+  t.equal(await tryEdit(ranges(null)), undefined, 'without an address there is nothing to open');
+
+  await publish('192.168.1.11');
+  await t.rejects(replace({}), OPENS);
+  const [advised] = /\[10\..*?]/.exec(await tryEdit(ranges([])));
+  t.strictSame(advised.match(/[\da-f.:/]+/g), PRIVATE_RANGES);
+  await t.resolves(replace(ranges(PRIVATE_RANGES)), 'as the message says');
+  for (const range of [
+    ...'0.0.0.0/0 10.0.0.0/7 10.9.0.0/16 110.0.0.0/8 172.0.0.0/11 172.15.0.0/16 172.31.0.0/16 172.32.0.0/16'.split(
+      ' ',
+    ),
+    ...'192.168.0.0/15 192.168.1.1/32 192.169.0.0/16 100.0.0.0/9 100.63.0.0/16 100.127.0.0/16 100.128.0.0/16'.split(
+      ' ',
+    ),
+    ...'::/0 fc00::/6 fd00::/8 fd00::1/128 fd::/16 fe00::/7'.split(' '),
+  ]) {
+    const isRefused = OPENS.test(await tryEdit(ranges(['10.0.0.0/8', range])));
+    t.equal(isRefused, readRanges([range]).publicRange !== undefined, range);
+  }
+
+  const annotated = (text) => ({
+    metadata: { annotations: { 'service.beta.kubernetes.io/load-balancer-source-ranges': text } },
+  });
+  t.match(await tryEdit(annotated('10.0.0.0/8, 0.0.0.0/0')), OPENS);
+  t.equal(await tryEdit(annotated('10.1.0.0/16, 10.2.0.0/16')), undefined);
+  t.equal(await tryEdit({ ...ranges(null), ...kind(null) }), undefined, 'once it is meant to be public');
+  t.equal(
+    await tryEdit({ spec: { type: 'ClusterIP', ...ranges(null).spec } }),
+    undefined,
+    'or is no LoadBalancer',
+  );
+  t.match(await tryEdit(ranges(['fd00::/8'])), OPENS, 'only of the other family');
+  t.equal(await tryEdit(ranges(['10.1.0.0/16'])), undefined);
+  await publish('192.168.1.11', 'fd00::11');
+  t.match(await tryEdit(ranges(['10.1.0.0/16'])), OPENS, 'only of one of its two');
 });
 
 await t.test('a forward on a Service that direct does not serve is warned of', async (t) => {

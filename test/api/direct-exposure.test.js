@@ -82,7 +82,8 @@ for (const [name, apply, diff] of [
 
       await apply(manifest(PRIVATE, OFFICE));
       await settles(t, name, closedTo(['192.168.1.0/24']), [LAN]);
-      await apply(manifest(PRIVATE));
+      await t.rejects(apply(manifest(PRIVATE)), /would drop its source ranges/);
+      await apply(manifest(PRIVATE, { spec: { loadBalancerSourceRanges: PRIVATE_RANGES } }));
       await settles(t, name, closedTo(PRIVATE_RANGES), [LAN]);
       await apply(manifest());
       await settles(t, name, OPEN, [RENTED, PUBLIC]);
@@ -127,7 +128,10 @@ await t.test('private gives no address while it does not hold, paused or not', a
   await direct.shows(t, 'db', [], 'NotPrivate');
   await cluster.patch('db', annotated({ 'nodevip.io/paused': null }));
   await direct.shows(t, 'db', [LAN], 'Published');
-  await cluster.patch('db', { spec: { loadBalancerSourceRanges: ['0.0.0.0/0'] } });
+  const open = { spec: { loadBalancerSourceRanges: ['0.0.0.0/0'] } };
+  await cluster.patch('db', { ...open, ...annotated({ 'nodevip.io/addresses': null }) });
+  await direct.shows(t, 'db', [RENTED, PUBLIC], 'Published');
+  await cluster.patch('db', PRIVATE);
   t.match(conditionOf(await direct.shows(t, 'db', [], 'NotPrivate')).message, /"0.0.0.0\/0" lets in public/);
 });
 

@@ -3,6 +3,7 @@ import t from 'tap';
 import { startAgentOn } from '../../dev/agent.js';
 import { servicePath } from '../../dev/objects.js';
 import { until } from '../../dev/processes.js';
+import { PRIVATE_RANGES } from '../../src/model/private.ts';
 import { DIRECT_CLASS, ingressOf, portsOf, withDirect } from '../support/direct.js';
 import { whoAnswers } from './client.js';
 import { keepAsking } from './direct-client.js';
@@ -112,7 +113,7 @@ for (const proxy of ['iptables', 'nftables']) {
     );
     await rig.patch('office', {
       metadata: { annotations: kind('private') },
-      spec: { loadBalancerSourceRanges: null },
+      spec: { loadBalancerSourceRanges: PRIVATE_RANGES },
     });
     await finds(
       [home.address],

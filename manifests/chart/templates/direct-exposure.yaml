@@ -80,6 +80,13 @@ key.matches(r'(?i)^node-?vip([.]\w+)?/') && !(key in ['nodevip.io/addresses', 'n
 {{ . }}.metadata.annotations[key].trim().lowerAscii() in (key.endsWith('/private') ? ['true'] : ['private']))
 {{- end }}
 
+{{/* Matches a valid CIDR that is within a private range. CEL has no cidr() in Kubernetes 1.30. */}}
+{{- define "nodevip.privateRange" -}}
+(?i)^(10[.].*/([89]|[1-3]\d)|172[.](1[6-9]|2\d|3[01])[.].*/(1[2-9]|[23]\d)|192[.]168[.].*/(1[6-9]|[23]\d)|
+{{- "" -}}
+100[.](6[4-9]|[7-9]\d|1[01]\d|12[0-7])[.].*/[1-3]\d|f[cd][\da-f]{2}:.*/([7-9]|[1-9]\d+))$
+{{- end }}
+
 {{- define "nodevip.addressesPolicy" -}}
 {{- $direct := .Values.direct | default dict -}}
 {{- $isDefault := and $direct.enabled (eq (toString $direct.addresses) "private") | default false -}}
@@ -136,6 +143,19 @@ variables:
       'f:nodePort' in entry.fieldsV1['f:spec']['f:ports'][key]) ||
       variables.allocates && entry.?operation.orValue('') == 'Apply' &&
       entry.?fieldsV1[?'f:spec'][?'f:allocateLoadBalancerNodePorts'].hasValue())
+  # Behind 1:1 NAT the source ranges are all that keeps the public from a private address.
+  - name: published
+    expression: >-
+      oldObject != null && variables.kind == 'private' && variables.isServed ?
+      oldObject.?status.?loadBalancer.?ingress.orValue([]).map(entry, entry.?ip.orValue('')) : []
+  - name: oldRanges
+    expression: oldObject.spec.?loadBalancerSourceRanges.orValue([])
+  # direct copies the annotation's to the field.
+  - name: newRangeLists
+    expression: >-
+      {{- $annotated := "metadata.?annotations[?'service.beta.kubernetes.io/load-balancer-source-ranges'].orValue('').trim()" }}
+      [object.spec.?loadBalancerSourceRanges.orValue([])] +
+      (object.{{ $annotated }} in ['', oldObject.{{ $annotated }}] ? [] : [object.{{ $annotated }}.split(',')])
 validations:
   # A warning would come too late: the Service is published at once.
   - expression: variables.kind == 'private' || size(variables.misspelt) == 0 || variables.wasMisspelt
@@ -165,6 +185,17 @@ validations:
     message: >-
       {{ $isPrivate }}, but this would reopen its NodePorts to every client. Set
       allocateLoadBalancerNodePorts to false. [NotPrivate]
+  # kube-proxy lets in every client of a family that has no range.
+  - expression: >-
+      size(variables.published) == 0 || variables.newRangeLists.all(ranges, ranges == variables.oldRanges ||
+      ranges.all(range, range in variables.oldRanges || range.trim().matches(r'{{ include "nodevip.privateRange" . }}')) &&
+      [false, true].all(isIpv6, ranges.exists(range, range.contains(':') == isIpv6) ||
+      !variables.oldRanges.exists(range, range.contains(':') == isIpv6) ||
+      !variables.published.exists(ip, ip.contains(':') == isIpv6)))
+    message: >-
+      {{ $isPrivate }}, but this would drop its source ranges or add a public one, which opens it behind NAT. Set
+      spec.loadBalancerSourceRanges to [10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16, 100.64.0.0/10, "fc00::/7"], or to
+      ranges within those for each of its IP families. [NotPrivate]
 {{- end }}
 
 {{- define "nodevip.directWritesPolicy" -}}
