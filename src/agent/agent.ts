@@ -20,7 +20,7 @@ import { ownNodeWatch, type OwnNode } from './own-node.ts';
 import { askCluster } from './ownership/ask.ts';
 import { OwnershipLedger } from './ownership/ledger.ts';
 import { followPorts, type FollowedPorts } from './ports/follow.ts';
-import type { Forwarder } from './router/forwarder.ts';
+import type { Forwarding } from './router/follow.ts';
 import { uplinkOf } from './uplink.ts';
 
 export interface AgentSettings {
@@ -51,7 +51,7 @@ export class Agent {
   #ledger: OwnershipLedger | undefined;
   #apiServers: ApiServers | undefined;
   #lookInMs = LOOK_ANYWAY_MS;
-  #forwarder: Forwarder | undefined;
+  #forwarding: Forwarding | undefined;
   #hasReported = false;
 
   constructor(runtime: Runtime, settings: AgentSettings) {
@@ -69,12 +69,12 @@ export class Agent {
     await this.#nodes.synced(stopping);
     this.#nodes.subscribe(stopping, look);
     if (this.#settings.forwarding) {
-      const { forwarderFor } = await import('./router/follow.ts');
-      this.#forwarder = forwarderFor(this.#runtime, this.#nodes, look);
-      this.#forwarder.see(uplinkOf(routes.defaults));
+      const { followForwards } = await import('./router/follow.ts');
+      this.#forwarding = followForwards(this.#runtime, this.#nodes, look);
+      this.#forwarding.forwarder.see(uplinkOf(routes.defaults));
     }
     await Promise.all([
-      this.#forwarder?.run(stopping),
+      this.#forwarding?.forwarder.run(stopping),
       repeat(new FailureLog(log, "follow the host's addresses"), stopping, () =>
         monitorHost(look, stopping).then(() => 0),
       ),
@@ -106,8 +106,8 @@ export class Agent {
     const needs = composeNeeds(host.routes, await this.#apiServers.read());
     discovery.see(inventory.own, node.external, host.routes.defaults);
     const uplink = uplinkOf(host.routes.defaults);
-    this.#forwarder?.see(uplink);
-    const router = { uplink: uplink?.address, forwards: this.#forwarder?.forwards };
+    this.#forwarding?.forwarder.see(uplink);
+    const router = { uplink: uplink?.address, forwards: this.#forwarding?.forwards() };
     const text = formatReport({
       ...composeReport(inventory, node.external, findings),
       ...needs,

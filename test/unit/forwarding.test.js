@@ -2,6 +2,7 @@
 import { test } from 'tap';
 import { loadBalancer } from '../../dev/objects.js';
 import { NodeView } from '../../src/addresses/node-view.ts';
+import { followForwards } from '../../src/agent/router/follow.ts';
 import { assignments } from '../../src/direct/forwarding/assignments.ts';
 import { deadEnds, placeForwards } from '../../src/direct/forwarding/placement.ts';
 import { allForwards } from '../../src/model/forwards.ts';
@@ -149,4 +150,42 @@ test('an agent takes only well-formed ports, and only so many', async (t) => {
   const read = (text) => allForwards({ 'forwards.nodevip.io/one': text, other: '22/TCP' });
   t.strictSame(read('80/TCP,0/TCP,65536/UDP,9/SCTP,<a>/TCP,,53/UDP,80/TCP'), ['80/TCP', '53/UDP']);
   t.equal(read(many(1000).join()).length, 64);
+});
+
+test('when forwarding is turned on again, an agent opens no port that was left on its Node', async (t) => {
+  /** Whether it reports, and what it wants, after each version of the annotation. */
+  function follow(report, versions) {
+    let notify;
+    const nodes = {
+      items: new Map([
+        ['a', { report: JSON.stringify({ v: 1, own: [], ...report }), forwards: versions[0] }],
+      ]),
+      subscribe: (_signal, listener) => (notify = listener),
+    };
+    const { forwarder, forwards } = followForwards({ log: { info() {} } }, nodes, () => {});
+    const calls = t.capture(forwarder, 'want');
+    return versions.map((ports) => {
+      notify('a', { forwards: ports });
+      return [forwards() !== undefined, calls().flatMap(({ args }) => args[0])];
+    });
+  }
+  t.strictSame(follow({}, [WEB, WEB, [], WEB]), [
+    [false, []],
+    [false, []],
+    [true, []],
+    [true, WEB],
+  ]);
+  t.strictSame(
+    follow({}, [[], WEB]),
+    [
+      [true, []],
+      [true, WEB],
+    ],
+    'the first time',
+  );
+  t.strictSame(
+    follow({ forwards: { open: [], refused: [] } }, [WEB]),
+    [[true, WEB]],
+    'a restart goes on at once',
+  );
 });

@@ -84,7 +84,7 @@ function behindOne(behind: Node[], published: Published, ports: string[], view: 
   if (!first) return NOWHERE;
   const why = first.report?.forwards
     ? `a Node takes at most ${MAX_FORWARDS} ports`
-    : 'its agent runs without --forwarding';
+    : "its agent runs without --forwarding, or waits for the Node's old forwards.nodevip.io annotations to go";
   return { ...NOWHERE, notices: [byHand(first, ports, why)] };
 }
 
