@@ -75,6 +75,12 @@ await t.test('it writes a Node only when its ports change', async (t) => {
 
   await cluster.api.patch('/api/v1/nodes/a', annotate({ [KEY]: null }));
   t.ok(await given('a', '2525/TCP,53/UDP,80/TCP'), 'a wiped annotation is put back');
+  const off = (uplink) => ({ ...behindRouter(uplink), report: { uplink } });
+  await cluster.setNodes({ a: off('192.168.1.1'), b: off('192.168.1.2') });
+  await t.resolves(given('a', undefined), 'an agent that waits for leftovers to go');
+  await cluster.setNodes({ a: behindRouter('192.168.1.1') });
+  await given('a', '2525/TCP,53/UDP,80/TCP');
+  await cluster.setNodes({ b: behindRouter('192.168.1.2') });
   await cluster.patch('web', annotate({ 'nodevip.io/forward': 'false' }));
   t.ok(await given('a', '2525/TCP'), 'a Service that stops asking');
   await cluster.patch('mail', annotate({ 'nodevip.io/addresses': 'internal' }));
@@ -119,6 +125,10 @@ await t.test("no edit has the router forward to a host's port, or to another Ser
     const { message } = conditionOf(await direct.shows(t, 'game', [HOME], 'NotForwarded'));
     t.match(message, `kube-proxy ignores a Service with the label ${label}`);
     for (const name of ['a', 'b']) await given(name, undefined);
+    const { stdout } = await cluster.nodevip(['explain', 'game'], {
+      env: { KUBECONFIG: cluster.kubeconfig },
+    });
+    t.match(stdout, new RegExp(`HiddenFromKubeProxy[^]*${label}`));
     await cluster.patch('game', labelled(null));
     await somewhere('8000/TCP,8001/TCP');
     await cluster.patch('game-nodevip', labelled(''));

@@ -6,6 +6,7 @@ import { DirectCluster, isServed } from '../../direct/plan/cluster.ts';
 import { contested, decideStatus, type StatusDecision } from '../../direct/plan/decide.ts';
 import { DIRECT_CLASS, directName } from '../../direct/plan/policy.ts';
 import { conditionOf, isMarked, matters, type DirectService } from '../../direct/plan/service.ts';
+import { unproxiedBy } from '../../direct/plan/unproxied.ts';
 import { keyOf } from '../../model/names.ts';
 import { REASONS, type Notice, type Reason } from '../../model/reasons.ts';
 import { misspelt } from '../../model/spelling.ts';
@@ -94,6 +95,13 @@ function gatewayFindings(service: ListedService, { addresses }: StatusDecision):
   return addresses.length > GATEWAY_ADDRESSES ? [note('OverGatewayLimit', objectOf(service), message)] : [];
 }
 
+function proxyFindings(service: ListedService): Finding[] {
+  const object = objectOf(service);
+  return unproxiedBy(isServed(service.direct) ? service.direct.labels : undefined).map((label) =>
+    problem('HiddenFromKubeProxy', object, `kube-proxy ignores it, as it has the label ${label}`),
+  );
+}
+
 function staleFindings(service: ListedService, { addresses }: StatusDecision, snapshot: Snapshot): Finding[] {
   const { ingress } = service.direct;
   if (ingress.toSorted().join() === addresses.toSorted().join()) return [];
@@ -178,7 +186,7 @@ export function assessDirect(requests: readonly ServiceRequest[], snapshot: Snap
     const scope = (service.isDeleting ? finalizerFindings : scopeFindings)(service, snapshot);
     const spelling = noticeFindings(misspelt(service, snapshot.policy), service, snapshot.kubectl);
     const controller = asksForDirect(service) || isMarked(direct) ? 'direct' : null;
-    const all = [...scope, ...spelling, ...findings];
+    const all = [...scope, ...spelling, ...findings, ...proxyFindings(service)];
     return [request, { reason, controller, stored: null, wanted, choice, findings: all }];
   });
 }

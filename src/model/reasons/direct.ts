@@ -70,6 +70,11 @@ export const DIRECT_REASONS = {
       'The Service can have no companion, so its status lists private addresses too, and they may reach DNS.',
     remedy: 'Give it a selector or room in the quota, or set nodevip.io/addresses to both.',
   },
+  HiddenFromKubeProxy: {
+    meaning:
+      'A label makes kube-proxy ignore the Service, so traffic to its addresses reaches the host and no pod.',
+    remedy: 'Remove the label, unless another proxy serves the Service.',
+  },
   OverGatewayLimit: {
     meaning: "The status lists more addresses than a Gateway's can hold. The public ones come first.",
     remedy: 'If a Gateway copies it, choose fewer Nodes with nodevip.io/node-selector.',
