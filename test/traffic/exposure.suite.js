@@ -3,7 +3,6 @@ import t from 'tap';
 import { startAgentOn } from '../../dev/agent.js';
 import { servicePath } from '../../dev/objects.js';
 import { until } from '../../dev/processes.js';
-import { PRIVATE_RANGES } from '../../src/model/private.ts';
 import { DIRECT_CLASS, ingressOf, portsOf, withDirect } from '../support/direct.js';
 import { whoAnswers } from './client.js';
 import { keepAsking } from './direct-client.js';
@@ -113,7 +112,7 @@ for (const proxy of ['iptables', 'nftables']) {
     );
     await rig.patch('office', {
       metadata: { annotations: kind('private') },
-      spec: { loadBalancerSourceRanges: PRIVATE_RANGES },
+      spec: { loadBalancerSourceRanges: ['10.0.0.0/8', '172.16.0.0/12', '192.168.0.0/16', '100.64.0.0/10'] },
     });
     await finds(
       [home.address],
