@@ -5,7 +5,7 @@ import { createServer } from 'node:http';
 import { connect } from 'node:net';
 import { delimiter, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { buildSync } from 'esbuild';
+import { build } from 'esbuild';
 import forge from 'node-forge';
 import t from 'tap';
 import { stringify } from 'yaml';
@@ -13,6 +13,7 @@ import { startControlPlane } from '../../dev/control-plane.js';
 import { applyManifests, NAMESPACE, nodevip } from '../../dev/install.js';
 import { merge } from '../../dev/objects.js';
 import { freePort, run, start, until } from '../../dev/processes.js';
+import { standIns } from '../../dev/stand-ins.js';
 import { startApiProxy } from '../support/api-proxy.js';
 
 const folder = t.testdir();
@@ -46,11 +47,12 @@ const ACCOUNT = `system:serviceaccount:${NAMESPACE}:nodevip`;
 write('ca.crt', readFileSync(plane.caFile));
 
 const WHOAMI = join(folder, 'whoami.cjs');
-buildSync({
+await build({
   entryPoints: [fileURLToPath(new URL('../support/whoami.js', import.meta.url))],
   outfile: WHOAMI,
   bundle: true,
   platform: 'node',
+  plugins: [standIns],
 });
 
 function configText({ cluster, user = { token }, more = {} } = {}) {
