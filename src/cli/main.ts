@@ -1,21 +1,10 @@
 #!/usr/bin/env node
-import { setFlagsFromString } from 'node:v8';
 import { PlainError } from '../kube/errors.ts';
 import { runProgram } from './program.ts';
 import { UsageError } from './settings/setting.ts';
+import { tuneV8 } from './v8-flags.ts';
 
-/** Set here, and not in the image, so that they hold however the executable is started. */
-function keepHeapSmall(): void {
-  // V8 would grow its young generation to 48 MiB under load, although nothing of a review outlives it.
-  setFlagsFromString('--semi-space-growth-factor=1');
-  // A young generation that small is collected sooner by one thread than by waking others.
-  setFlagsFromString('--no-parallel-scavenge');
-  // It would also let the garbage of a large list reach several times the live heap.
-  setFlagsFromString('--heap-growing-percent=40');
-}
-
-// Whoever waits for a report would rather have the time.
-if (!['status', 'explain'].includes(process.argv[2] ?? '')) keepHeapSmall();
+tuneV8(process.argv[2] ?? '');
 
 // A reader such as `head` may stop early.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
