@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { runInSandbox, scratchFolder } from '../../test/cluster/sandbox.js';
 import { tool } from '../tools.js';
-import { figure, pluck } from './figures.js';
+import { figure, never, pluck } from './figures.js';
 
 export async function agent({ isQuick }) {
   if (process.getuid() !== 0)
@@ -22,21 +22,14 @@ export async function agent({ isQuick }) {
   const worst = (work, unit, field, atMost) =>
     row(work, unit, Math.max(...pluck(Object.values(measured.agents), field)), atMost);
   return [
-    worst('Private memory of an idle agent', ' MiB', 'own', 20),
+    worst("An idle agent's private memory", ' MiB', 'own', 20),
     worst('Its peak memory', ' MiB', 'peak', 65),
     worst('Its share of a core', '%', 'cpu', 0.3),
     figure('A default install on three nodes', ' MiB', [measured.install.own + measured.install.shared]),
     figure('Of that, private', ' MiB', [measured.install.own]),
-    ...Object.entries(measured.changes).map(([which, seconds]) =>
-      row(`From a changed public IP to its first answer, with ${which}`, ' s', seconds, interval + 5),
-    ),
-    row(
-      'Writes of idle agents, on hosts that make DNS queries and open connections',
-      '',
-      measured.idleWrites,
-      0,
-    ),
-    row(`Writes while ${measured.pods} pods come and go`, '', measured.podWrites, 0),
-    row("Agents' requests that are not for their own Node alone", '', measured.strayRequests, 0),
+    row('A changed public IP answers', ' s', Math.max(...Object.values(measured.changes)), interval + 5),
+    never('Writes of idle agents', measured.idleWrites),
+    never(`Writes while ${measured.pods} pods come and go`, measured.podWrites),
+    never("Agents' requests that are not for their own Node alone", measured.strayRequests),
   ];
 }

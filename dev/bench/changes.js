@@ -1,7 +1,7 @@
 // One Node change over all of a rig's Services, and as many bare patches. Both are timed from outside.
 import { servicePath, valueOf } from '../objects.js';
 import { cpuTicks } from '../process-usage.js';
-import { figure, pluck } from './figures.js';
+import { never, pluck } from './figures.js';
 import { timeChange } from './outside.js';
 import { inParallel, quiet } from './rig.js';
 
@@ -26,10 +26,7 @@ export async function followNode(rig) {
 
 export function oneWriteEach(sweeps) {
   const most = Math.max(...pluck(sweeps, 'extraPatches'));
-  return figure('Patches beyond one for each Service, in the worst sweep', '', [most], undefined, {
-    atMost: 0,
-    absolute: true,
-  });
+  return never('Patches beyond one for each Service, in the worst sweep', most);
 }
 
 /** Of another annotation than ours, which we would put back. */

@@ -17,7 +17,7 @@ import { applyManifests, startController } from '../install.js';
 import { loadBalancer, servicePath, setNode } from '../objects.js';
 import { cpuTicks, peakMiB } from '../process-usage.js';
 import { barePatches } from './changes.js';
-import { figure, growthFigure } from './figures.js';
+import { aside, figure, growthFigure } from './figures.js';
 import { timeChange } from './outside.js';
 import { inParallel, SSHD } from './rig.js';
 
@@ -97,9 +97,9 @@ async function costsAt(name, count) {
 
 function figuresOf(name, few, many) {
   return [
-    growthFigure(`\`${name}\`: growth of its time, beside that of bare patches`, 'time', few, many),
-    growthFigure('The same for its CPU time', 'cpu', few, many),
-    figure('Its peak memory with 20,000 Services, beside 2,000', ' MiB', [many.peak], [few.peak]),
+    growthFigure(`\`${name}\``, 'time', few, many),
+    aside(growthFigure('Its CPU time', 'cpu', few, many)),
+    figure('Peak memory', ' MiB', [many.peak], [few.peak]),
   ];
 }
 

@@ -13,7 +13,7 @@ import { keepAsking } from '../../test/traffic/direct-client.js';
 import { startRig } from '../../test/traffic/rig.js';
 import { until } from '../processes.js';
 import { tool } from '../tools.js';
-import { figure, timed } from './figures.js';
+import { figure, never, timed } from './figures.js';
 
 const STEADY = '203.0.113.1';
 const answering = (address) =>
@@ -58,19 +58,13 @@ export async function trafficFigures(moves) {
   const atMost = (bound) => ({ atMost: bound, absolute: true });
   return [
     figure(
-      `Until a changed address answers, the slowest of ${moves} changes`,
+      `A changed address answers, slowest of ${moves}`,
       ' s',
       [Math.max(...seconds)],
       undefined,
       atMost(2),
     ),
-    figure(
-      `Failures among ${requests} requests to another address meanwhile`,
-      '',
-      [failures],
-      undefined,
-      atMost(0),
-    ),
+    never(`Failures among ${requests} requests to another address meanwhile`, failures),
   ];
 }
 

@@ -8,7 +8,7 @@ import { loadBalancer, servicePath, setNode } from '../objects.js';
 import { cpuTicks, peakMiB } from '../process-usage.js';
 import { until } from '../processes.js';
 import { trafficFigures } from './direct-traffic.js';
-import { figure, interleave, pluck } from './figures.js';
+import { figure, interleave, never, pluck } from './figures.js';
 import { timeChange } from './outside.js';
 import { bulkyNode, inParallel, SSHD } from './rig.js';
 
@@ -166,26 +166,20 @@ export async function direct({ isQuick }) {
     const writes = await churn(plane, count);
     const peak = await peakAtScale(plane, { from: count, services, nodes });
     const atMost = (bound) => ({ atMost: bound, absolute: true });
-    const large = `${grouped(nodes)} Nodes and ${grouped(services)} Services with their EndpointSlices`;
+    const large = `${grouped(nodes)} Nodes and ${grouped(services)} Services`;
     return [
       ...traffic,
       figure(
-        `A Node change over ${grouped(count)} Services, one write each, beside bare status patches`,
+        `A Node change over ${grouped(count)} Services`,
         ' s',
         pluck(ours, 'seconds'),
         pluck(floor, 'seconds'),
         { atMost: 1.2 },
       ),
-      figure("The same, the client's CPU time", ' s', pluck(ours, 'cpu'), pluck(floor, 'cpu'), { atMost: 2 }),
-      figure(
-        `Writes for 300 heartbeats and ${grouped(count * 3)} replaced pods`,
-        '',
-        [writes],
-        undefined,
-        atMost(0),
-      ),
-      figure(`Peak RSS with ${grouped(count)} Services`, ' MiB', peaks, undefined, atMost(100)),
-      figure(`Peak RSS with ${large}`, ' MiB', [peak], undefined, atMost(180)),
+      figure('Its CPU time', ' s', pluck(ours, 'cpu'), pluck(floor, 'cpu'), { atMost: 2 }),
+      never(`Writes for 300 heartbeats and ${grouped(count * 3)} replaced pods`, writes),
+      figure('Peak memory', ' MiB', peaks, undefined, atMost(100)),
+      figure(`With ${large}`, ' MiB', [peak], undefined, atMost(180)),
     ];
   } finally {
     await plane.stop();

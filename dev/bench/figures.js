@@ -23,6 +23,13 @@ export function figure(work, unit, ours, floor, target) {
   return { work, unit, ours: spread(ours), floor: spread(floor), ratio, target, isMet };
 }
 
+/** A figure that is printed, and left off the page unless it misses a target. */
+export const aside = (row) => ({ ...row, isAside: row.isMet !== false });
+
+/** A count of what must not happen. */
+export const never = (work, count) =>
+  aside(figure(work, '', [count], undefined, { atMost: 0, absolute: true }));
+
 /** How much `cost` grew from `few` Services to `many`. It may grow as much as their `bare` did. */
 export function growthFigure(work, cost, few, many) {
   return figure(work, '×', [many[cost] / few[cost]], [many.bare / few.bare], { atMost: 1 });
@@ -55,17 +62,17 @@ export async function timed(work) {
 const number = (value) =>
   value >= 100 ? Math.round(value).toLocaleString('en-US') : String(Number(value.toPrecision(3)));
 
-function cell(stats, unit) {
+function cell(stats, unit, hasRange) {
   if (!stats) return '';
-  const range = stats.min === stats.max ? '' : ` (${number(stats.min)}–${number(stats.max)})`;
+  const range = hasRange && stats.min !== stats.max ? ` (${number(stats.min)}–${number(stats.max)})` : '';
   return `${number(stats.median)}${unit}${range}`;
 }
 
 export function markdownTable(figures) {
   const rows = figures.map(({ work, unit, ours, floor, ratio, target, isMet }) => {
-    const bound = target && (target.atMost === undefined ? `≥ ${target.atLeast}` : `≤ ${target.atMost}`);
+    const bound = target && (target.atMost === undefined ? `≥${target.atLeast}` : `≤${target.atMost}`);
     const verdict = target ? `${bound}${target.absolute ? unit : '×'}: ${isMet ? 'met' : '**missed**'}` : '';
-    return `| ${[work, cell(ours, unit), cell(floor, unit), cell(ratio, '×'), verdict].join(' | ')} |`;
+    return `| ${[work, cell(ours, unit, !ratio), cell(floor, unit), cell(ratio, '×', true), verdict].join(' | ')} |`;
   });
   return ['| Work | nodevip | Beside | Ratio | Target |', '|---|---|---|---|---|', ...rows].join('\n');
 }

@@ -49,8 +49,8 @@ export async function measureFleet(rig, count) {
 
   const row = (work, unit, field) => figure(work, unit, [withAgents[field] - without[field]]);
   return [
-    row(`Requests a second from ${count.toLocaleString('en-US')} idle agents`, '', 'rate'),
-    row("The API server's share of a core for them", '%', 'cpu'),
-    row('Its memory in use for them', ' MiB', 'memory'),
+    row(`${count.toLocaleString('en-US')} idle agents: requests a second`, '', 'rate'),
+    row("API server's share of a core", '%', 'cpu'),
+    row("API server's memory", ' MiB', 'memory'),
   ];
 }

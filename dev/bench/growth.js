@@ -4,7 +4,7 @@ import { EXECUTABLE, kubeconfigFor } from '../install.js';
 import { peakMiB } from '../process-usage.js';
 import { mustRun } from '../processes.js';
 import { barePatches, followNode, oneWriteEach } from './changes.js';
-import { figure, growthFigure, interleave, median, pluck, timed } from './figures.js';
+import { aside, figure, growthFigure, interleave, median, pluck, timed } from './figures.js';
 import { withRig } from './rig.js';
 
 /** `nodevip sweep` from its start to its exit. */
@@ -46,17 +46,12 @@ export const growth = ({ isQuick, executable }) =>
       const few = await costsAt(rig, size, isQuick ? 1 : 3);
       const many = await costsAt(rig, size * 10, 1);
       return [
-        figure(
-          'One Node change over 20,000 Services, beside bare patches',
-          ' s',
-          [many.sweeper],
-          [many.bare],
-        ),
-        growthFigure('Growth of that time, beside that of bare patches', 'sweeper', few, many),
-        growthFigure("The same for the sweeper's CPU time", 'cpu', few, many),
-        growthFigure('The same for `nodevip sweep`, from start to exit', 'command', few, many),
+        aside(figure('A sweep of 20,000 Services', ' s', [many.sweeper], [many.bare])),
+        growthFigure("A sweep's time", 'sweeper', few, many),
+        growthFigure('Its CPU time', 'cpu', few, many),
+        growthFigure('`nodevip sweep`', 'command', few, many),
         oneWriteEach([...few.sweeps, ...many.sweeps]),
-        figure('Peak memory with 20,000 Services, beside 2,000', ' MiB', [many.peak], [few.peak]),
+        figure('Peak memory, beside 2,000', ' MiB', [many.peak], [few.peak]),
       ];
     },
     { executable },

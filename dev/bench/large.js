@@ -2,7 +2,7 @@
 import { loadBalancer, servicePath } from '../objects.js';
 import { peakMiB } from '../process-usage.js';
 import { until } from '../processes.js';
-import { figure, interleave, pluck } from './figures.js';
+import { aside, figure, interleave, pluck } from './figures.js';
 import { measureFleet } from './fleet.js';
 import { measureLatencyDuring } from './reviews.js';
 import { bulkyNode, inParallel, quiet, withRig } from './rig.js';
@@ -55,15 +55,17 @@ export const large = ({ isQuick, executable }) =>
       const [peaks, times] = ['peak', 'ms'].map((field) => (rounds) => pluck(rounds, field));
       const sizes = isQuick ? { rounds: 1, pools: 1 } : { rounds: 6, pools: 3 };
       return [
-        figure('Peak memory, beside Go with a streamed list', ' MiB', peaks(ours), peaks(go), {
+        figure('Peak memory, beside Go', ' MiB', peaks(ours), peaks(go), {
           atMost: 0.5,
         }),
-        figure('The same, beside Go with one plain list', ' MiB', peaks(ours), peaks(unstreamed), {
-          atMost: 0.5,
-        }),
-        figure('From start to ready, beside Go with a streamed list', ' ms', times(ours), times(go)),
+        aside(
+          figure('Beside Go without a streamed list', ' MiB', peaks(ours), peaks(unstreamed), {
+            atMost: 0.5,
+          }),
+        ),
+        figure('Start to ready, beside Go', ' ms', times(ours), times(go)),
         ...(await measureLatencyDuring(rig, 'a relist', (probe) => relist(rig, probe), sizes)),
-        figure('Peak memory after those relists', ' MiB', [peakMiB(rig.replica)]),
+        figure('Peak memory after relists', ' MiB', [peakMiB(rig.replica)]),
         ...(await measureFleet(rig, nodes)),
       ];
     },

@@ -57,7 +57,7 @@ for (const name of names) {
   console.error(`Running ${name}`);
   scenarios[name] = await SCENARIOS[name](options);
   if (!values.json) console.log(`\n${markdownTable(scenarios[name])}\n`);
-  if (values.write) writeToPage(name, markdownTable(scenarios[name]));
+  if (values.write) writeToPage(name, markdownTable(scenarios[name].filter(({ isAside }) => !isAside)));
 }
 if (values.json) console.log(JSON.stringify({ machine, scenarios }, null, 2));
 const figures = Object.values(scenarios).flat();

@@ -73,9 +73,9 @@ export async function measureThroughput(rig, rounds) {
     assert.equal(await rig.replica.metric(`nodevip_reviews_total{outcome="${outcome}"}`), 0);
   return [
     figure('Reviews per CPU second, beside bare Fastify', '', ours, bare, { atLeast: 0.8 }),
-    figure('The same, beside Go', '', ours, go),
+    figure('Beside Go', '', ours, go),
     figure('Peak memory, beside bare Fastify', ' MiB', ourPeak, barePeak, { atMost: 90, absolute: true }),
-    figure('The same, beside Go', ' MiB', ourPeak, goPeak),
+    figure('Beside Go', ' MiB', ourPeak, goPeak),
   ];
 }
 
@@ -108,13 +108,7 @@ export async function measureLatencyDuring(rig, what, work, { rounds, pools }) {
     );
   const target = { atMost: 2 };
   return [
-    figure(
-      `A review's p99 during ${what}, beside its p99 when idle`,
-      ' ms',
-      p99s(busy, 0),
-      p99s(idle, 0),
-      target,
-    ),
-    figure("The same, beside the idle Go webhook's meanwhile", ' ms', p99s(busy, 0), p99s(busy, 1), target),
+    figure(`A review's p99 during ${what}, beside Go's`, ' ms', p99s(busy, 0), p99s(busy, 1), target),
+    figure('Beside its own when idle', ' ms', p99s(busy, 0), p99s(idle, 0), target),
   ];
 }

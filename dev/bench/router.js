@@ -15,7 +15,7 @@ import { reportOf, startAgentOn } from '../agent.js';
 import { peakMiB } from '../process-usage.js';
 import { until } from '../processes.js';
 import { tool } from '../tools.js';
-import { figure, timed } from './figures.js';
+import { aside, figure, timed } from './figures.js';
 
 const PROTOCOLS = ['NAT-PMP', 'UPnP'];
 const MOVES = 6;
@@ -83,21 +83,14 @@ export async function router() {
   const folder = scratchFolder();
   assert.ok(await runInSandbox(new URL(import.meta.url), { folder }), 'the run in the sandbox');
   const results = JSON.parse(readFileSync(join(folder, 'result'), 'utf8'));
-  const row = (work, unit, value, atMost) =>
-    figure(work, unit, [value], undefined, atMost && { atMost, absolute: true });
+  const worst = (work, unit, pick, atMost) =>
+    figure(work, unit, [Math.max(...results.map(pick))], undefined, atMost && { atMost, absolute: true });
   return [
-    ...PROTOCOLS.flatMap((protocol, at) => [
-      row(`${protocol}: until a moved pod answers, the slowest of ${MOVES}`, ' s', results[at].move, 5),
-      row("The same, until a dead node's ports answer", ' s', results[at].death, 10),
-      row('The same, until a changed address is published and answers', ' s', results[at].change, 10),
-      row('The same, peak RSS of the agent', ' MiB', results[at].peak.on),
-    ]),
-    row(
-      'Peak RSS of an agent with forwarding and `router` off',
-      ' MiB',
-      Math.max(...results.map(({ peak }) => peak.off)),
-      65,
-    ),
+    worst('A moved pod answers', ' s', ({ move }) => move, 5),
+    worst("A dead node's ports answer", ' s', ({ death }) => death, 10),
+    worst('A changed address answers', ' s', ({ change }) => change, 10),
+    worst("The agent's peak memory", ' MiB', ({ peak }) => peak.on),
+    aside(worst('With forwarding and `router` off', ' MiB', ({ peak }) => peak.off, 65)),
   ];
 }
 

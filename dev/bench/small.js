@@ -28,10 +28,10 @@ async function measureCreates(rig, rounds) {
   await interleave(2, sides);
   const { ours, go } = await interleave(rounds, sides);
   return [
-    figure('A create through the API server, p50, beside Go', ' ms', ours.map(median), go.map(median), {
+    figure("A create's p50, beside Go", ' ms', ours.map(median), go.map(median), {
       atMost: 1.02,
     }),
-    figure('The same, p99', ' ms', pooledP99s(ours, 5), pooledP99s(go, 5), { atMost: 1.1 }),
+    figure('Its p99', ' ms', pooledP99s(ours, 5), pooledP99s(go, 5), { atMost: 1.1 }),
   ];
 }
 
@@ -45,7 +45,7 @@ export const small = ({ isQuick, executable }) =>
       return [
         ...(await measureCreates(rig, isQuick ? 2 : 50)),
         ...(await measureThroughput(rig, isQuick ? 2 : 7)),
-        figure('From start to ready, beside Go', ' ms', starts.ours, starts.go),
+        figure('Start to ready, beside Go', ' ms', starts.ours, starts.go),
       ];
     },
     { executable, nodes: 1 },

@@ -54,9 +54,9 @@ export const status = ({ isQuick, executable }) =>
       const beyond = ours.map((ms, round) => ms - bare[round]);
       const peak = await peakOfServe(rig);
       return [
-        figure('From start to exit, beside listing the Nodes and the Services', ' ms', ours, bare),
+        figure('`nodevip status`, beside listing them', ' ms', ours, bare),
         figure('The difference', ' ms', beyond, undefined, { atMost: 3000, absolute: true }),
-        figure('Peak memory of `nodevip serve` there', ' MiB', [peak], undefined, {
+        figure('Peak memory of `serve`', ' MiB', [peak], undefined, {
           atMost: 180,
           absolute: true,
         }),

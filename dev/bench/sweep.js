@@ -2,7 +2,7 @@
 import { peakMiB } from '../process-usage.js';
 import { until } from '../processes.js';
 import { barePatches, followNode, oneWriteEach } from './changes.js';
-import { figure, interleave, pluck } from './figures.js';
+import { aside, figure, interleave, never, pluck } from './figures.js';
 import { measureLatencyDuring } from './reviews.js';
 import { quiet, without, withRig } from './rig.js';
 
@@ -30,9 +30,9 @@ async function followAfterStart(rig) {
 function beside(work, { ours, bare }, cpuTarget) {
   const row = (text, field, target) => figure(text, ' s', pluck(ours, field), pluck(bare, field), target);
   return [
-    row(`${work}, beside bare patches`, 'seconds', { atMost: 1.2 }),
-    row("The same, the client's CPU time", 'clientCpu', cpuTarget),
-    row("The same, the API server's CPU time", 'serverCpu'),
+    row(work, 'seconds', { atMost: 1.2 }),
+    row('Its CPU time', 'clientCpu', cpuTarget),
+    aside(row("The API server's CPU time", 'serverCpu')),
   ];
 }
 
@@ -66,16 +66,9 @@ async function measureHeartbeats(rig) {
       });
   }
   await quiet(rig.replica, 1000);
-  const none = { atMost: 0, absolute: true };
   return [
-    figure(
-      'Writes after 200 heartbeats and 20 changes that move no address',
-      '',
-      [(await writes()) - writesBefore],
-      undefined,
-      none,
-    ),
-    figure('The same, Services looked at', '', [(await looks(rig)) - looksBefore], undefined, none),
+    never('Writes after 200 heartbeats and 20 changes that move no address', (await writes()) - writesBefore),
+    never('The same, Services looked at', (await looks(rig)) - looksBefore),
   ];
 }
 
@@ -98,8 +91,8 @@ export const sweep = ({ isQuick, executable }) =>
         ours: () => followAfterStart(rig),
       });
       return [
-        ...beside('The first Node change after a start', cold, { atMost: 2 }),
-        ...beside('One Node change of several in a row', warm),
+        ...beside('The first sweep', cold, { atMost: 2 }),
+        ...beside('A later sweep', warm),
         oneWriteEach([...cold.ours, ...warm.ours]),
         ...latency,
         figure('Peak memory', ' MiB', [peak]),

@@ -79,13 +79,9 @@ export async function tenant({ isQuick }) {
     const cpuOf = (costs) => costs.map(({ cpu }) => cpu);
     const grouped = (number) => number.toLocaleString('en-US');
     return [
-      figure(
-        `CPU for two rival Services of ${grouped(ports)} ports, beside a tenth of that`,
-        ' ms',
-        cpuOf(many),
-        cpuOf(few),
-        { atMost: 10 },
-      ),
+      figure(`CPU for ${grouped(ports)} contested ports, beside a tenth`, ' ms', cpuOf(many), cpuOf(few), {
+        atMost: 10,
+      }),
       figure(
         "Another namespace's Service meanwhile",
         ' s',
@@ -94,7 +90,7 @@ export async function tenant({ isQuick }) {
         { atMost: 2, absolute: true },
       ),
       figure(
-        `Peak RSS with ${grouped(slices)} EndpointSlices and ${services} Services of 250 KB in one namespace`,
+        `Peak memory with ${grouped(slices + services)} objects of 250 KB`,
         ' MiB',
         [peakMiB(controller)],
         undefined,

@@ -12,14 +12,17 @@ const SMALL_HEAP = [
   '--no-maglev',
 ];
 
+/** Nodes seldom change, so a controller's work is over before the optimizing compiler has repaid its time. */
+const CONTROLLER = [...SMALL_HEAP, '--no-turbofan'];
+
 const BY_COMMAND = new Map([
-  // Whoever waits for a report would rather have the time.
-  ['status', []],
-  ['explain', []],
-  // Every node runs one, and none of its code is hot enough to repay a compiler.
-  ['agent', [...SMALL_HEAP, '--no-turbofan', '--no-sparkplug', '--optimize-for-size']],
+  ['serve', SMALL_HEAP],
+  // Every node runs one, and it mostly sleeps.
+  ['agent', [...CONTROLLER, '--no-sparkplug', '--optimize-for-size']],
+  // Whoever waits at a terminal would rather have the time.
+  ...['status', 'explain', 'probe', 'certs'].map((command): [string, string[]] => [command, []]),
 ]);
 
 export function tuneV8(command: string): void {
-  for (const flag of BY_COMMAND.get(command) ?? SMALL_HEAP) setFlagsFromString(flag);
+  for (const flag of BY_COMMAND.get(command) ?? CONTROLLER) setFlagsFromString(flag);
 }
