@@ -1,13 +1,12 @@
 import type { Logger } from 'pino';
-import { KubeClient } from '../kube/client.ts';
+import { KubeClient, type Connection } from '../kube/client.ts';
 import { createLogger } from './logger.ts';
 import type { Values } from './settings/setting.ts';
 import type { CONNECTION } from './settings/tables.ts';
 
-export async function connect({
-  kubeconfig,
-  context,
-  logLevel,
-}: Values<typeof CONNECTION>): Promise<{ client: KubeClient; log: Logger }> {
-  return { client: new KubeClient({ kubeconfig, context }), log: await createLogger(logLevel) };
+export async function connect(
+  { kubeconfig, context, logLevel }: Values<typeof CONNECTION>,
+  pace?: Connection['pace'],
+): Promise<{ client: KubeClient; log: Logger }> {
+  return { client: new KubeClient({ kubeconfig, context, pace }), log: await createLogger(logLevel) };
 }

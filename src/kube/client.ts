@@ -11,6 +11,8 @@ import { pause } from './retry.ts';
 export interface Connection extends ConfigSource {
   /** Milliseconds, for each call that has no deadline of its own. 0 is none. */
   requestTimeout?: number;
+  /** Awaited before each reply or line of a stream is handed over. */
+  pace?: () => Promise<void>;
 }
 
 export interface CallOptions {
@@ -64,10 +66,12 @@ async function refusal(response: IncomingMessage): Promise<ApiError> {
 export class KubeClient extends EventEmitter<{ silence: [] }> {
   readonly #credentials: Credentials;
   readonly #timeoutMs: number;
+  readonly #pace: Connection['pace'];
 
-  constructor({ requestTimeout = DEFAULT_TIMEOUT_MS, ...source }: Connection) {
+  constructor({ requestTimeout = DEFAULT_TIMEOUT_MS, pace, ...source }: Connection) {
     super();
     this.#timeoutMs = Math.min(requestTimeout || Infinity, LONGEST_TIMER_MS);
+    this.#pace = pace;
     this.setMaxListeners(0);
     this.#credentials = new Credentials(source);
   }
@@ -122,7 +126,10 @@ export class KubeClient extends EventEmitter<{ silence: [] }> {
     const response = await this.#open({ ...options, method: 'GET', path });
     onOpen();
     try {
-      for await (const line of createInterface({ input: response })) onLine(line);
+      for await (const line of createInterface({ input: response })) {
+        await this.#pace?.();
+        onLine(line);
+      }
     } catch (error) {
       throw this.#explain(error, options.signal);
     } finally {
@@ -145,7 +152,9 @@ export class KubeClient extends EventEmitter<{ silence: [] }> {
     const response = await this.#open(call);
     call.onWarnings?.(response.headersDistinct.warning ?? []);
     try {
-      return JSON.parse(await readText(response)) as T;
+      const text = await readText(response);
+      await this.#pace?.();
+      return JSON.parse(text) as T;
     } catch (error) {
       throw this.#explain(error, call.signal);
     }

@@ -7,6 +7,7 @@ import { messageOf } from '../../model/text.ts';
 import { NodeTracker } from '../../reconcile/node-tracker.ts';
 import { listen } from '../../runtime/listen.ts';
 import { NamespaceBudget, weightOf } from '../../reconcile/namespace-budget.ts';
+import { reviewsFirst } from '../../kube-vip/webhook/reviews-first.ts';
 import { Runtime } from '../../runtime/runtime.ts';
 import { sweepContinuously } from '../../kube-vip/sweeper/continuous.ts';
 import { trackServices } from '../../kube-vip/sweeper/stored-service.ts';
@@ -146,7 +147,7 @@ export const command: Command = {
   ],
   async run(sources) {
     const settings = readSettings(SETTINGS, sources, checkPair);
-    const { client, log } = await connect(settings);
+    const { client, log } = await connect(settings, reviewsFirst());
     const identity = {
       version: manifest.version,
       install: installOf(settings),
