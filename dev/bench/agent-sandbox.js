@@ -89,11 +89,15 @@ const agents = await Promise.all([['no discovery'], ...remote].map(launch));
 await sleep(2000);
 const [writesAtStart, ticksAtStart] = [writes(), agents.map(({ ticks }) => ticks())];
 assert.ok(writesAtStart >= agents.length, 'the audit log shows the first reports');
+const requestsAtStart = requests().length;
 const idleSince = performance.now();
 const changes = await Promise.all([...remote, ['interface', 'interface']].map(slowestChange));
 const idleSeconds = (performance.now() - idleSince) / 1000;
 const cpu = agents.map(({ ticks }, index) => (ticks() - ticksAtStart[index]) / idleSeconds);
 const writesAfterIdling = writes();
+const whileIdle = requests()
+  .slice(requestsAtStart)
+  .filter((sent) => senderOf(sent).startsWith('idle'));
 const own = agents.map(({ memory }) => memory(privateMiB));
 const sum = (values) => values.reduce((total, value) => total + value);
 // Each node has an agent, and two have a replica too, which reads more of Node's files.
@@ -125,7 +129,9 @@ const measured = {
   idleWrites: writesAfterIdling - writesAtStart,
   pods: PODS,
   podWrites: writes() - writesAfterIdling - 1,
-  strayRequests: requests().filter((request) => !isForOwnNode(request)).length,
+  // An address that is new to its host makes an agent list Services, to learn whose it is.
+  strayRequests: [...whileIdle, ...requests().filter(isWrite)].filter((request) => !isForOwnNode(request))
+    .length,
 };
 writeFileSync(resultFile, JSON.stringify(measured));
 process.exit(0);

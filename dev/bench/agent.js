@@ -30,6 +30,6 @@ export async function agent({ isQuick }) {
     row('A changed public IP answers', ' s', Math.max(...Object.values(measured.changes)), interval + 5),
     never('Writes of idle agents', measured.idleWrites),
     never(`Writes while ${measured.pods} pods come and go`, measured.podWrites),
-    never("Agents' requests that are not for their own Node alone", measured.strayRequests),
+    never("Agents' writes, and reads while idle, beyond their own Node", measured.strayRequests),
   ];
 }
