@@ -1,4 +1,5 @@
 // Makes a real release into a registry on loopback, on a base made of this machine's Node, so no image is downloaded.
+import { execFile } from 'node:child_process';
 import {
   cpSync,
   existsSync,
@@ -10,6 +11,7 @@ import {
 } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { promisify } from 'node:util';
 import { BASES } from '../../dev/release/image.js';
 import { output, ROOT } from '../../dev/release/programs.js';
 import { VERSION } from '../../dev/render-manifests.js';
@@ -109,7 +111,8 @@ async function shieldMachine() {
 await shieldMachine();
 const registry = await startRegistry();
 pushBase(`${registry.host}/node`);
-output(process.execPath, [
+// Not `output`, which blocks: the registry stops once its log fills the pipe that this process reads.
+await promisify(execFile)(process.execPath, [
   join(ROOT, 'dev/release/main.js'),
   `--registry=${registry.host}/Owner`,
   `--base-image=${registry.host}/node`,

@@ -11,8 +11,6 @@ export async function startRegistry() {
   if (!existsSync(CONFIG)) {
     const config = {
       version: '0.1',
-      // Nobody reads its output during a build, and it would stop once the pipe was full.
-      log: { level: 'panic', accesslog: { disabled: true } },
       storage: { filesystem: { rootdirectory: join(tmpdir(), 'registry') } },
       http: { addr: `127.0.0.1:${await freePort()}` },
     };
