@@ -11,6 +11,7 @@ import { withDirect } from '../../test/support/direct.js';
 import { whoAnswers } from '../../test/traffic/client.js';
 import { keepAsking } from '../../test/traffic/direct-client.js';
 import { startRig } from '../../test/traffic/rig.js';
+import { startAgentOn } from '../agent.js';
 import { until } from '../processes.js';
 import { tool } from '../tools.js';
 import { figure, never, timed } from './figures.js';
@@ -28,6 +29,7 @@ async function measure(moves) {
   const steady = await rig.addNode(scope, 'steady', { proxy: 'iptables', external: [STEADY] });
   const moving = await rig.addNode(scope, 'moving', { proxy: 'iptables' });
   await steady.configure(`address add ${STEADY} dev eth0`);
+  for (const node of [steady, moving]) await startAgentOn(rig, node);
   await direct.create('web', [80]);
   await rig.setEndpoints('web', [await steady.addPod('pod')]);
   await answering(STEADY);
