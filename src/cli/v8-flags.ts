@@ -1,4 +1,4 @@
-// Set here, and not in the image, so that they hold however the executable is started. docs/performance.md has the gains.
+// Set here, and not in the image, so that they hold however the executable is started.
 import { setFlagsFromString } from 'node:v8';
 
 const SMALL_HEAP = [
@@ -8,16 +8,14 @@ const SMALL_HEAP = [
   '--no-parallel-scavenge',
   // It would also let the garbage of a large list reach several times the live heap.
   '--heap-growing-percent=40',
-  // The threads of this middle compiler keep the memory that they used.
-  '--no-maglev',
 ];
 
-/** Nodes seldom change, so a controller's work is over before the optimizing compiler has repaid its time. */
-const CONTROLLER = [...SMALL_HEAP, '--no-turbofan'];
+/** Nobody waits on a controller as on a review. Without V8's optimizers it takes 20 MiB less, and a sixth more CPU time. */
+const CONTROLLER = [...SMALL_HEAP, '--no-maglev', '--no-turbofan'];
 
 const BY_COMMAND = new Map([
   ['serve', SMALL_HEAP],
-  // Every node runs one, and it mostly sleeps.
+  // Every node runs one, and it mostly sleeps. These take its private memory down by a further fifth.
   ['agent', [...CONTROLLER, '--no-sparkplug', '--optimize-for-size']],
   // Whoever waits at a terminal would rather have the time.
   ...['status', 'explain', 'probe', 'certs'].map((command): [string, string[]] => [command, []]),
