@@ -383,7 +383,7 @@ spec:
               memory: 384Mi
             requests:
               cpu: 20m
-              memory: 96Mi
+              memory: 128Mi
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             allowPrivilegeEscalation: false
@@ -454,7 +454,7 @@ spec:
                   memory: 384Mi
                 requests:
                   cpu: 20m
-                  memory: 96Mi
+                  memory: 128Mi
               terminationMessagePolicy: FallbackToLogsOnError
               securityContext:
                 allowPrivilegeEscalation: false

@@ -73,7 +73,7 @@ podDisruptionBudget:
 resources:
   requests:
     cpu: 20m
-    memory: 96Mi
+    memory: 128Mi
   limits:
     memory: 384Mi
 
