@@ -90,7 +90,9 @@ await t.test('it writes a Node only when its ports change', async (t) => {
 
 await t.test("no edit has the router forward to a host's port, or to another Service's", async (t) => {
   const listening = [{ address: '0.0.0.0', tcp: [9100], udp: [] }];
-  await cluster.setNodes({ a: merge(behindRouter('192.168.1.1'), { report: { listening } }) });
+  // On both, or the port would rightly be forwarded to the other.
+  const withPort = (uplink) => merge(behindRouter(uplink), { report: { listening } });
+  await cluster.setNodes({ a: withPort('192.168.1.1'), b: withPort('192.168.1.2') });
   const controller = await direct.start(t);
   await direct.create('db', [5432], annotate({ 'nodevip.io/addresses': 'internal' }));
   await direct.shows(t, 'db', ['192.168.1.1', '192.168.1.2'], 'Published');
