@@ -184,7 +184,7 @@ t.test('a companion that lags carries no new port past whoever has it', async (t
     world.edit('rival', { metadata: { uid: 'rival' }, spec: { selector: { app: 'rival' } } });
     const companion = companionFor(world.stored.get('rival'), { name: 'nodevip' });
     const ingress = Object.values(nodes).map(({ internal: [ip] }) => ({ ip }));
-    world.edit('rival-nodevip', { ...companion, status: { loadBalancer: { ingress } } });
+    world.edit('rival-nodevip', Object.assign(companion, { status: { loadBalancer: { ingress } } }));
     world.settle();
     world.edit('rival', patch);
     return shown(world);
@@ -207,7 +207,10 @@ function withStuckCompanion() {
   world.edit('rival', { metadata: { uid: 'rival' }, spec: { selector: { app: 'rival' } } });
   world.create('web', [443], { 'nodevip.io/addresses': 'both' });
   const companion = companionFor(world.stored.get('rival'), { name: 'nodevip' });
-  world.edit('rival-nodevip', { ...companion, status: { loadBalancer: { ingress: [{ ip: LAN }] } } });
+  world.edit(
+    'rival-nodevip',
+    Object.assign(companion, { status: { loadBalancer: { ingress: [{ ip: LAN }] } } }),
+  );
   world.settle();
   return { world, a, b };
 }

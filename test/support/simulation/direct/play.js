@@ -39,11 +39,11 @@ const TENANT_STEPS = {
     if (!service?.metadata.finalizers)
       world.create(name, 'tenant', ports, { spec: { loadBalancerClass: pick([DIRECT_CLASS, null]) } });
   },
-  delete(world, { name, service, edit }) {
+  delete: (world, { name, service, edit }) => {
     if (service?.metadata.finalizers) edit({ metadata: { deletionTimestamp: new Date().toISOString() } });
     else if (service) world.store.delete('services', name);
   },
-  finalize(world, { name, service, edit, pick }) {
+  finalize: (world, { name, service, edit, pick }) => {
     if (service?.metadata.deletionTimestamp) world.store.delete('services', name);
     else edit({ metadata: { finalizers: pick([null, ['example.com/stay']]) } });
   },
@@ -65,7 +65,7 @@ const TENANT_STEPS = {
     else
       edit({ spec: { type: 'LoadBalancer', loadBalancerClass: pick([DIRECT_CLASS, DIRECT_CLASS, null]) } });
   },
-  renameManager(_, { service, edit, pick }) {
+  renameManager: (_, { service, edit, pick }) => {
     const manager = pick(['metallb', 'other-direct', 'nodevip-direct']);
     const renamed = service?.metadata.managedFields?.map((entry) => pick([entry, { ...entry, manager }]));
     edit({ metadata: { managedFields: pick([renamed, renamed, null]) } });
@@ -84,7 +84,10 @@ const COMPANION_STEPS = {
   forge(world, { name, service, owner, ports }) {
     if (!owner || service?.metadata.finalizers) return;
     const { metadata, spec } = companionFor(owner, { name: 'nodevip' });
-    world.create(name, 'tenant', ports, { metadata, spec: { ...spec, ports: portsOf(...ports) } });
+    world.create(name, 'tenant', ports, {
+      metadata,
+      spec: Object.assign(spec, { ports: portsOf(...ports) }),
+    });
   },
 };
 
