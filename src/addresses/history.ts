@@ -1,6 +1,6 @@
 // What a Node reported a moment ago still counts: a blip must not rewrite every Service, nor lift a guard.
 import * as v from 'valibot';
-import { parseAddress } from '../model/address.ts';
+import { canonicalText } from '../model/address.ts';
 import { byPrecedence, type Node } from '../model/node.ts';
 
 /** How long a vanished address is remembered, and how long a flapping Node must be steady. */
@@ -54,6 +54,15 @@ function shifted(memory: Memory, ms: number): Memory {
   });
   const { lingering, silent, damped } = memory;
   return { lingering: lingering.map(move), silent: silent && move(silent), damped: damped && move(damped) };
+}
+
+function readShared(text: string | undefined, now: number, wall: number): Map<string, Memory> {
+  const shared = v.safeParse(SHARED, text);
+  const entries = shared.success ? shared.output : [];
+  // Its clock may be ahead of ours.
+  for (const part of entries.flatMap(([, memory]) => deadlinesOf(memory)))
+    part.until = now + Math.min(part.until - wall, MEMORY_MS);
+  return new Map(entries.map(([name, memory]) => [name, unexpired(memory, now)]));
 }
 
 function remembering(node: Node, memory: Memory): Node {
@@ -162,12 +171,19 @@ export class NodeHistory {
 
   /** Takes in what another process shared. */
   recall(text: string | undefined, now: number, wall = now): void {
-    const shared = v.safeParse(SHARED, text);
-    for (const [name, memory] of shared.success ? shared.output : []) {
-      // Its clock may be ahead of ours.
-      for (const part of deadlinesOf(memory)) part.until = now + Math.min(part.until - wall, MEMORY_MS);
-      if (!this.#memories.has(name)) this.#keep(name, unexpired(memory, now));
-    }
+    for (const [name, memory] of readShared(text, now, wall))
+      if (!this.#memories.has(name)) this.#keep(name, memory);
+  }
+
+  /**
+   * Holds the flapping Nodes that the last leader held, and no others. A replica counts changes from its own start, so a
+   * hold of its own could bring back an address that the leader had replaced.
+   */
+  takeOver(text: string | undefined, now: number, wall = now): void {
+    const theirs = readShared(text, now, wall);
+    this.#changes.clear();
+    for (const name of [...this.#memories.keys(), ...theirs.keys()])
+      this.#keep(name, { lingering: [], ...this.#memories.get(name), damped: theirs.get(name)?.damped });
   }
 
   #keep(name: string, memory: Memory): void {
@@ -186,8 +202,7 @@ export class NodeHistory {
 
   #noteDepartures(previous: Node, node: Node | undefined): void {
     for (const text of previous.externalIps) {
-      if (!node?.externalIps.includes(text))
-        this.#formerOwners.set(parseAddress(text.trim())?.text ?? '', previous.name);
+      if (!node?.externalIps.includes(text)) this.#formerOwners.set(canonicalText(text) ?? '', previous.name);
     }
     for (const oldest of this.#formerOwners.keys()) {
       if (this.#formerOwners.size <= MAX_FORMER_ADDRESSES) return;

@@ -90,7 +90,7 @@ export async function publishContinuously(runtime: Runtime, settings: DirectSett
   await tracker.synced;
   await runController(runtime, {
     lease,
-    leaseAnnotations: () => tracker.sharedHistory(),
+    handover: tracker.handover(),
     watches: [
       tracker.watch,
       ...cilium,

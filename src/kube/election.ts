@@ -12,12 +12,14 @@ import { leaseTime, readLease, type Lease } from './lease.ts';
 import { LEASES, pathOf } from './paths.ts';
 import { FailureLog, repeat } from './retry.ts';
 
-export type LeaseNotes = Readonly<Record<string, string | undefined>>;
+type LeaseNotes = Readonly<Record<string, string | undefined>>;
 
 export interface Candidacy {
   lease: Named;
   /** Published on the Lease at each renewal. One that is undefined is removed. */
   annotations?: () => LeaseNotes;
+  /** Given the last leader's annotations, just before ours replace them. */
+  onTakeover?: (annotations: StringMap) => void;
   /** Does the leader's work until the signal aborts. */
   lead: (signal: AbortSignal) => Promise<void>;
 }
@@ -66,6 +68,8 @@ export class Election {
       await this.#stepDown(`${quote(lease?.spec?.holderIdentity ?? '', 100)} has taken it`);
       return POLL_EVERY_MS;
     }
+    if (lease && lease.spec?.holderIdentity !== this.#identity)
+      this.#candidacy.onTakeover?.(lease.metadata.annotations ?? {});
     const sentAt = performance.now();
     this.#held = await this.#write(this.#claimed(lease), signal).catch(ignoring(409));
     if (!this.#held) return 0;

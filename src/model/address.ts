@@ -1,4 +1,4 @@
-import { isIP } from 'node:net';
+import { isIP, isIPv4 } from 'node:net';
 import ipaddr from 'ipaddr.js';
 import { splitList } from './text.ts';
 
@@ -37,6 +37,16 @@ export function parseAddress(text: string): Address | undefined {
   const ip = ipaddr.IPv6.parse(text);
   return ip.isIPv4MappedAddress() ? undefined : describe(ip);
 }
+
+/** How `parseAddress` would spell it, spaces aside. IPv4 has only one spelling, and so needs no parsing. */
+export function canonicalText(text: string): string | undefined {
+  const bare = text.trim();
+  return isIPv4(bare) ? bare : parseAddress(bare)?.text;
+}
+
+/** Without those that are no address. */
+export const canonicalTexts = (texts: readonly string[]): string[] =>
+  texts.map(canonicalText).filter((text) => text !== undefined);
 
 /** The items of a typed list of addresses. A range of one, such as `A/32`, is that address. */
 export function splitAddresses(text: string): string[] {

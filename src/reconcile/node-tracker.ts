@@ -10,7 +10,7 @@ import { NODE_HISTORY, type Named } from '../model/names.ts';
 import type { Node } from '../model/node.ts';
 import type { Policy } from '../model/policy.ts';
 import type { StringMap } from '../model/string-map.ts';
-import { watching, type Watch } from '../runtime/controller.ts';
+import { watching, type Controller, type Watch } from '../runtime/controller.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 
 /** They change only when the API server is restarted with other ranges. */
@@ -112,9 +112,15 @@ export class NodeTracker {
     return { nodes: this.#view, version: this.nodes.version, families: this.#families ?? [] };
   }
 
-  /** For the Lease's annotations. */
-  sharedHistory(): Record<string, string | undefined> {
-    return { [NODE_HISTORY]: this.history.share(performance.now(), Date.now()) };
+  /** Shares the history on the Lease, beside these annotations. */
+  handover(others: StringMap = {}): Controller['handover'] {
+    return {
+      annotations: () => ({ ...others, [NODE_HISTORY]: this.history.share(performance.now(), Date.now()) }),
+      onTakeover: (annotations) => {
+        this.history.takeOver(annotations[NODE_HISTORY], performance.now(), Date.now());
+        this.#noteChange();
+      },
+    };
   }
 
   onChange(signal: AbortSignal, listener: () => void): void {

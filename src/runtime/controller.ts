@@ -1,5 +1,5 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
-import { Election, type LeaseNotes } from '../kube/election.ts';
+import { Election, type Candidacy } from '../kube/election.ts';
 import { hasStatus, PlainError } from '../kube/errors.ts';
 import { EventRecorder } from '../kube/events.ts';
 import type { ChangeListener, WatchCache } from '../kube/watch-cache.ts';
@@ -49,7 +49,8 @@ export function watching<Raw extends KubernetesObject, Item>(
 export interface Controller {
   /** Its name is also the source of the controller's Events. */
   lease: Named;
-  leaseAnnotations?: () => LeaseNotes;
+  /** What each leader leaves on the Lease for the next. */
+  handover?: Pick<Candidacy, 'annotations' | 'onTakeover'>;
   watches: readonly Watch[];
   concurrency: number;
   /** Counts the objects under each of these outcomes and reasons, on the leader. */
@@ -117,5 +118,5 @@ export async function runController(runtime: Runtime, controller: Controller): P
     await queue.idle();
   }
 
-  await new Election(client, log, { lease, annotations: controller.leaseAnnotations, lead }).run(stopping);
+  await new Election(client, log, { lease, ...controller.handover, lead }).run(stopping);
 }

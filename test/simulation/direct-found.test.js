@@ -1,5 +1,6 @@
 // The shortest schedules for faults that the random ones found, and would meet again only now and then.
 import t from 'tap';
+import { merge } from '../../dev/objects.js';
 import { ingressOf, portsOf } from '../support/direct.js';
 import { heal } from '../support/simulation/faults.js';
 import { World } from '../support/simulation/direct/world.js';
@@ -69,4 +70,32 @@ await survives("a rival's externalIPs name a Node that reboots", async ({ world,
   await tick();
   world.setReady('n0', false);
   await tick();
+});
+
+/** The Node changes once more than the flap limit allows, unseen by the follower, which takes over `afterMs` later. */
+const afterFailover = (afterMs) =>
+  seeded(1, async ({ clock, random }) => {
+    const world = new World(random, { flapLimit: '2', nodeWatchTimeout: '300' });
+    world.setNode(0, 1);
+    world.create('web', 'default', [443]);
+    for (const index of [0, 1]) {
+      world.restart(index);
+      await clock.tickAsync(3000);
+    }
+    for (const serial of [2, 3, 4]) {
+      if (serial === 4) world.replicas[1].link.stall('nodes');
+      world.setNode(0, serial);
+      await clock.tickAsync(1000);
+    }
+    await clock.tickAsync(afterMs);
+    world.replicas[0].kill();
+    world.store.put('leases', merge(world.store.list('leases')[0], { spec: { holderIdentity: '' } }));
+    await clock.tickAsync(5000);
+    world.replicas[1].kill();
+    return [...world.judge.faults, ...ingressOf(world.store.get('services', 'web'))];
+  });
+
+await t.test('a new leader holds a flapping Node only if the last one still did', async (t) => {
+  t.strictSame(await afterFailover(5000), [addressFor(0, 3)]);
+  t.strictSame(await afterFailover(35_000), [addressFor(0, 4)]);
 });

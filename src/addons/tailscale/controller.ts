@@ -31,7 +31,7 @@ export async function runProxies(runtime: Runtime, settings: Settings): Promise<
   runtime.metrics.gauge('tailscale_proxies', () => (leading?.aborted === false ? countProxies() : []));
   await runController(runtime, {
     lease: leaseOf(settings),
-    leaseAnnotations: () => ({ [PROXY_NAMESPACE]: settings.proxyNamespace }),
+    handover: { annotations: () => ({ [PROXY_NAMESPACE]: settings.proxyNamespace }) },
     watches: caches.watches,
     concurrency: 8,
     lead(term) {

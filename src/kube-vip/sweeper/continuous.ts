@@ -33,7 +33,6 @@ const LASTING_PROBLEMS: Reason[] = [
   'RivalWriter',
   'NodeFlapping',
   'DiscoveryFailing',
-  'DiscoveryFailing',
 ];
 
 function kubeVipDelivery(
@@ -74,7 +73,7 @@ export async function sweepContinuously(parts: SweeperParts): Promise<void> {
   const count = { repair: metrics.counter('repairs_total'), nudge: metrics.counter('nudges_total') };
   await runController(runtime, {
     lease: leaseOf(policy),
-    leaseAnnotations: () => ({ [SETTINGS_DIGEST]: policyDigest(policy), ...tracker.sharedHistory() }),
+    handover: tracker.handover({ [SETTINGS_DIGEST]: policyDigest(policy) }),
     watches: [
       tracker.watch,
       watching('the Services', services, (key, ...versions) =>

@@ -24,13 +24,11 @@ export class Judge {
   /** By port: the Service that had it on every Node first, and never lets it go. */
   holders = new Map();
   #store;
-  #allowsHolding;
   /** By Service and Node: the newest serial that was published. */
   #newest = new Map();
 
-  /** A Node that is held for flapping keeps an older address on purpose, so `allowsHolding` leaves order unjudged. */
-  constructor(store, allowsHolding = false) {
-    [this.#store, this.#allowsHolding] = [store, allowsHolding];
+  constructor(store) {
+    this.#store = store;
   }
 
   /** Unlike the sweeper's judge, this one does not ask what a writer was told. */
@@ -59,7 +57,7 @@ export class Judge {
 
   #backwards(old, service) {
     return ingressOf(service).flatMap((address) => {
-      if (this.#allowsHolding || address.startsWith('10.') || ingressOf(old).includes(address)) return [];
+      if (address.startsWith('10.') || ingressOf(old).includes(address)) return [];
       const key = `${service.metadata.uid} ${nodeOf(address)}`;
       if (serialOf(address) < this.#newest.get(key)) return `older ${address} came back`;
       this.#newest.set(key, serialOf(address));

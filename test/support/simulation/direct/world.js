@@ -27,7 +27,7 @@ export class World {
   constructor(random, flags) {
     this.#random = random;
     this.#settings = readSettings(command.settings, { flags: { requireAgent: 'true', ...flags }, env: {} });
-    this.judge = new Judge(this.store, this.#settings.flapLimit > 0);
+    this.judge = new Judge(this.store);
   }
 
   /** Kills the replica in this place, if there is one, and starts another. */
