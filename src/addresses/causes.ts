@@ -1,5 +1,6 @@
 // Why a list of addresses changed: which Node did what.
-import { parseAddress } from '../model/address.ts';
+import { canonicalTexts } from '../model/address.ts';
+import { oncePer } from '../model/memo.ts';
 import { MultiMap } from '../model/multi-map.ts';
 import { sourceOf, type Node } from '../model/node.ts';
 import { printable, quote, shorten, splitList } from '../model/text.ts';
@@ -9,26 +10,19 @@ import type { NodeView } from './node-view.ts';
 /** A change of thousands of addresses must not fill the Event. */
 const MAX_CAUSES = 3;
 
-const indexes = new WeakMap<NodeView, MultiMap<string, Node>>();
-
 /** Two of these and a cause fit in one Event. */
 export function brief(value: string | undefined): string {
   return value ? printable(shorten(value, 290)) : 'none';
 }
 
-function indexOf({ nodes }: NodeView): MultiMap<string, Node> {
+const indexOf = oncePer(({ nodes }: NodeView) => {
   const index = new MultiMap<string, Node>();
   for (const kind of ['externalIps', 'internalIps'] as const)
-    for (const node of nodes)
-      for (const text of node[kind]) index.add(parseAddress(text.trim())?.text ?? '', node);
+    for (const node of nodes) for (const text of canonicalTexts(node[kind])) index.add(text, node);
   return index;
-}
+});
 
-function holders(nodes: NodeView, address: string): Node[] {
-  const index = indexes.get(nodes) ?? indexOf(nodes);
-  indexes.set(nodes, index);
-  return [...index.get(address)];
-}
+const holders = (nodes: NodeView, address: string): Node[] => [...indexOf(nodes).get(address)];
 
 function whyAdded(address: string, list: AddressList, nodes: NodeView): string {
   const own = list.own.find((entry) => entry.address.text === address);

@@ -135,7 +135,9 @@ export class Credentials {
     if (!this.#pool || !isDeepStrictEqual(identity, this.#pool.identity)) {
       this.dropIdleConnections();
       // The library's agent knows the kubeconfig's proxy, but would shake hands anew for every request.
-      this.#pool = { agent: Object.assign(agent as Agent, { keepAlive: true }), identity };
+      // It serves one server and identity. Node would name its pool after the certificates, four times in each call.
+      const getName = (): string => this.server;
+      this.#pool = { agent: Object.assign(agent as Agent, { keepAlive: true, getName }), identity };
       // It is set to undefined, which would still override that of a request.
       delete this.#pool.agent.options.timeout;
     }

@@ -97,7 +97,7 @@ export class Reconciler<S extends Service, P extends Plan, State> {
     const subject = subjectOf(SERVICES, service);
     return attempt(this.#term, { subject, contested: this.#parts.contested }, async (found) => {
       const stored = plan.patch && (await this.#write(service, { ...plan, patch: plan.patch }, record));
-      record.backoff.reached(plan.write);
+      if (!plan.patch) record.backoff.reached(plan.write);
       if (record.failures > 0) this.recheckConflicts();
       [record.failures, record.blocked, record.isDue] = [0, undefined, false];
       const { notices = [], requeueAfterMs } = await this.#delivery.afterWrite(service, plan, record, stored);

@@ -44,13 +44,13 @@ export class RivalBackoff {
 
   /** Throws `BackingOff` in place of a write that a rival keeps undoing. One with a new goal always goes out. */
   async write<T>(write: Write, send: () => Promise<T>): Promise<T> {
-    const part = this.#parts.get(write.part);
-    const undone = part?.goal === textOf(write.goal) ? part : undefined;
+    const [part, goal] = [this.#parts.get(write.part), textOf(write.goal)];
+    const undone = part?.goal === goal ? part : undefined;
     const pauseMs = undone ? pauseOf(undone, performance.now()) : 0;
     if (pauseMs > 0) throw new BackingOff(write, pauseMs);
     const result = await send();
     if (undone) [undone.repairs, undone.repairedAt] = [undone.repairs + 1, performance.now()];
-    else this.reached(write);
+    else this.reached({ part: write.part, goal });
     return result;
   }
 

@@ -1,7 +1,8 @@
 // Which Nodes are behind which router. Nodes share one if they have the same public address or gateway.
 import type { NodeView } from '../../addresses/node-view.ts';
 import { isPrivateText } from '../../addresses/offered.ts';
-import { parseAddress } from '../../model/address.ts';
+import { canonicalTexts } from '../../model/address.ts';
+import { oncePer } from '../../model/memo.ts';
 import type { Node } from '../../model/node.ts';
 
 export const isPublicIpv4 = (text: string): boolean => !text.includes(':') && !isPrivateText(text);
@@ -13,12 +14,8 @@ interface Index {
   byUplink: Map<string, Node>;
 }
 
-/** Each lasts as long as the Nodes stay the same. */
-const indexes = new WeakMap<NodeView, Index>();
-
 function translated({ externalIps, onHost }: Node): string[] {
-  const texts = externalIps.flatMap((text) => parseAddress(text.trim())?.text ?? []);
-  return texts.filter((text) => isPublicIpv4(text) && !onHost.own.includes(text));
+  return canonicalTexts(externalIps).filter((text) => isPublicIpv4(text) && !onHost.own.includes(text));
 }
 
 function build(view: NodeView): Index {
@@ -43,11 +40,7 @@ function build(view: NodeView): Index {
   return index;
 }
 
-function indexOf(view: NodeView): Index {
-  const index = indexes.get(view) ?? build(view);
-  indexes.set(view, index);
-  return index;
-}
+const indexOf = oncePer(build);
 
 /** For each router that has one of these addresses: the Nodes behind it, by name. */
 export function routersAt(addresses: readonly string[], view: NodeView): Node[][] {

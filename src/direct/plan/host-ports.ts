@@ -1,8 +1,8 @@
 // kube-proxy takes a Service's ports on every published address, even from the host's own programs.
-import { portsInUse } from '../../model/listening.ts';
+import { oncePer } from '../../model/memo.ts';
 import { notice, type Notice } from '../../model/reasons.ts';
 import { shorten } from '../../model/text.ts';
-import { isAmong, NODE_PORT_RANGE, splitPort, VITAL_PORTS } from '../../ports/reserved-ports.ts';
+import { isAmong, NODE_PORT_RANGE, VITAL_PORTS } from '../../ports/reserved-ports.ts';
 import type { DirectCluster } from './cluster.ts';
 import type { DirectService } from './service.ts';
 import type { Target } from './targets.ts';
@@ -18,13 +18,12 @@ export interface HostPort extends Notice {
 /** A hosted control plane has this port, but not on the nodes. */
 const HTTPS = '443/TCP';
 
-function listenersOf({ node, arrivals }: Target['hosts'][number]): ((port: string) => boolean) | undefined {
-  const { listening } = node.report ?? {};
-  const tests = listening && arrivals.map((address) => portsInUse(listening, address));
-  return (
-    tests && ((text) => tests.some((isInUse) => isInUse(splitPort(text).protocol, splitPort(text).port)))
-  );
-}
+/** The ports that its hosts cannot do without. Where nobody has looked, that is all that any host needs. */
+const vitalOn = oncePer(({ hosts }: Target): ReadonlySet<string> => {
+  const mayUse = (port: string): boolean =>
+    hosts.length === 0 || hosts.some(({ isInUse }) => isInUse?.(port) ?? true);
+  return new Set([...VITAL_PORTS].filter(mayUse));
+});
 
 /** The hosts' use of one Service's ports. */
 export class HostPorts {
@@ -56,26 +55,29 @@ export class HostPorts {
 
   /** The ports that no edit may add on these addresses. */
   vitalAt(targets: readonly Target[]): string[] {
-    const tests = targets.flatMap(({ hosts }) => (hosts.length > 0 ? hosts.map(listenersOf) : [undefined]));
     const { apiPort } = this.#cluster;
+    const vital = targets.map(vitalOn);
     const isUsed = (port: string): boolean =>
-      (port === apiPort && port !== HTTPS) || tests.some((isInUse) => isInUse?.(port) ?? port !== HTTPS);
-    const candidates = new Set(apiPort && targets.length > 0 ? [...VITAL_PORTS, apiPort] : VITAL_PORTS);
-    return [...candidates].filter((port) => isUsed(port) && !this.#isAllowed(port));
+      port === apiPort
+        ? port !== HTTPS || targets.some(({ hosts }) => hosts.some(({ isInUse }) => isInUse?.(port)))
+        : vital.some((ports) => ports.has(port));
+    const hasOwnApiPort = apiPort && targets.length > 0 && !VITAL_PORTS.has(apiPort);
+    return [...VITAL_PORTS, ...(hasOwnApiPort ? [apiPort] : [])].filter(
+      (port) => isUsed(port) && !this.#isAllowed(port),
+    );
   }
 
   *#uses({ hosts, address }: Target): Generator<[string, HostPort]> {
     if (this.#suspects.length === 0) return;
     const { apiPort, claims } = this.#cluster;
-    const tests = hosts.map((host) => [host.node.name, listenersOf(host)] as const);
-    const isKnown = tests.length > 0 && tests.every(([, isInUse]) => isInUse);
+    const isKnown = hosts.length > 0 && hosts.every(({ isInUse }) => isInUse);
     const where = hosts[0] ? `Node ${shorten(hosts[0].node.name, 63)}` : address.text;
     for (const port of this.#suspects) {
       const inUse = (by: string, isVital: boolean, isGuess = false): [string, HostPort] => [
         port,
         { ...notice('HostPortInUse', `port ${port} is in use ${by}`), isVital, isGuess },
       ];
-      const [name] = tests.find(([, isInUse]) => isInUse?.(port)) ?? [];
+      const name = hosts.find(({ isInUse }) => isInUse?.(port))?.node.name;
       if (name) yield inUse(`on Node ${shorten(name, 63)}`, VITAL_PORTS.has(port) || port === apiPort);
       else if (claims.isNodePort(port, this.#service)) yield inUse(`as a NodePort on ${where}`, false);
       else if (!isKnown && (VITAL_PORTS.has(port) || isAmong(port, [NODE_PORT_RANGE]))) {

@@ -2,7 +2,8 @@
 import type { Selection } from '../../addresses/selection.ts';
 import type { NodeView } from '../../addresses/node-view.ts';
 import { arrivalIps } from '../../addresses/offered.ts';
-import { parseAddress, type Address } from '../../model/address.ts';
+import { canonicalTexts, type Address } from '../../model/address.ts';
+import { oncePer } from '../../model/memo.ts';
 import type { Node } from '../../model/node.ts';
 
 /** The addresses of one Node, which stay together: behind NAT, neither is of use without the other. */
@@ -15,22 +16,17 @@ export interface Groups {
   isAnyReady: boolean;
 }
 
-// Both last only as long as the Nodes stay the same.
-const ownersByView = new WeakMap<NodeView, Map<string, Node>>();
 const groupsBySelection = new WeakMap<Selection, Groups>();
 
 /** Of Nodes that share an address, as behind one router, it is a ready one's. */
-export function ownersIn(view: NodeView): ReadonlyMap<string, Node> {
-  let owners = ownersByView.get(view);
-  if (owners) return owners;
-  ownersByView.set(view, (owners = new Map()));
+export const ownersIn = oncePer((view: NodeView): ReadonlyMap<string, Node> => {
+  const owners = new Map<string, Node>();
   for (const node of view.nodes.filter(({ barred }) => !barred)) {
-    const external = node.externalIps.flatMap((text) => parseAddress(text.trim())?.text ?? []);
-    for (const text of [...external, ...arrivalIps(node)])
+    for (const text of [...canonicalTexts(node.externalIps), ...arrivalIps(node)])
       if (!owners.get(text)?.isReady) owners.set(text, node);
   }
   return owners;
-}
+});
 
 export function groupsOf(selection: Selection, view: NodeView): Groups {
   const known = groupsBySelection.get(selection);

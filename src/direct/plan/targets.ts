@@ -3,14 +3,24 @@ import type { NodeQuery } from '../../addresses/inputs.ts';
 import type { NodeView } from '../../addresses/node-view.ts';
 import { arrivalIps, isBehindNat, whyNoneOffered } from '../../addresses/offered.ts';
 import { parseAddress, type Address, type Family } from '../../model/address.ts';
+import { portsInUse } from '../../model/listening.ts';
+import { oncePer } from '../../model/memo.ts';
 import { MultiMap } from '../../model/multi-map.ts';
 import type { Node } from '../../model/node.ts';
+import { splitPort } from '../../ports/reserved-ports.ts';
 import { slotOf } from './claim.ts';
+
+/** A Node that answers on an address. */
+export interface Host {
+  node: Node;
+  /** Whether one of its own programs has the port where the packets arrive. Undefined until its agent has said. */
+  isInUse: ((port: string) => boolean) | undefined;
+}
 
 export interface Target {
   address: Address;
-  /** The Nodes that answer on it, each with the addresses at which its packets arrive there. None for an extra address. */
-  hosts: readonly { node: Node; arrivals: readonly Address[] }[];
+  /** None for an extra address. */
+  hosts: readonly Host[];
   slots: readonly string[];
   /** The address, those that it arrives at, and the slots: as the index of ports knows them. */
   places: readonly string[];
@@ -18,25 +28,26 @@ export interface Target {
 
 const parseAll = (texts: readonly string[]): Address[] =>
   texts.flatMap((text) => parseAddress(text.trim()) ?? []);
-const internalOf = (node: Node): Address[] => parseAll([...node.internalIps, ...arrivalIps(node)]);
-const nodesByView = new WeakMap<NodeView, MultiMap<string, Node>>();
+const externalOf = oncePer((node: Node): readonly Address[] => parseAll(node.externalIps));
+const internalOf = oncePer((node: Node): readonly Address[] =>
+  parseAll([...node.internalIps, ...arrivalIps(node)]),
+);
 
 /** Selected or not. */
-function nodesAt(view: NodeView, address: string): Node[] {
-  let index = nodesByView.get(view);
-  if (!index) {
-    nodesByView.set(view, (index = new MultiMap()));
-    for (const node of view.nodes)
-      for (const { text } of [...parseAll([...node.externalIps, ...node.onHost.own]), ...internalOf(node)])
-        index.add(text, node);
-  }
-  return [...index.get(address)];
-}
+const nodesByAddress = oncePer(({ nodes }: NodeView) => {
+  const index = new MultiMap<string, Node>();
+  for (const node of nodes)
+    for (const { text } of [...externalOf(node), ...parseAll(node.onHost.own), ...internalOf(node)])
+      index.add(text, node);
+  return index;
+});
+
+const nodesAt = (view: NodeView, address: string): Node[] => [...nodesByAddress(view).get(address)];
 
 /** Whether a Node has it as an external or internal address, and not merely on an interface. */
 export const isNodeAddress = (view: NodeView, address: string): boolean =>
   nodesAt(view, address).some((node) =>
-    [...parseAll(node.externalIps), ...internalOf(node)].some(({ text }) => text === address),
+    [...externalOf(node), ...internalOf(node)].some(({ text }) => text === address),
   );
 
 /** Behind one router, several Nodes have the same public address. Only those that serve the Service count. */
@@ -54,6 +65,37 @@ function hostsOf(
     : all.filter(({ name }) => claimed.some((slot) => slot.startsWith(`${name}/`)));
 }
 
+function hostOf(node: Node, arrivals: readonly Address[]): Host {
+  const { listening } = node.report ?? {};
+  const tests = listening && arrivals.map((address) => portsInUse(listening, address));
+  const isInUse = (text: string): boolean => {
+    const { protocol, port } = splitPort(text);
+    return tests?.some((test) => test(protocol, port)) ?? false;
+  };
+  return { node, isInUse: tests && isInUse };
+}
+
+function targetOn(nodes: readonly Node[], address: Address, asksForBoth: boolean): Target {
+  const isIt = ({ text }: Address): boolean => text === address.text;
+  const [slots, arrivals]: [string[], string[]] = [[], []];
+  const hosts = nodes.map((node) => {
+    const [isExternal, isInternal] = [externalOf(node).some(isIt), internalOf(node).some(isIt)];
+    // Without an agent, asking for both is how a person says that the Node is behind NAT.
+    const isNat = node.report ? isBehindNat(node) && !node.onHost.own.includes(address.text) : asksForBoth;
+    const isTranslated = isExternal && !isInternal && isNat;
+    const inside = isTranslated
+      ? parseAll(arrivalIps(node)).filter(({ family }) => family === address.family)
+      : [];
+    if (isExternal) slots.push(slotOf(node.name, 'ExternalIP', address.family));
+    if (isInternal || inside.length > 0) slots.push(slotOf(node.name, 'InternalIP', address.family));
+    arrivals.push(...inside.map(({ text }) => text));
+    return hostOf(node, [address, ...inside]);
+  });
+  return { address, hosts, slots, places: [...new Set([address.text, ...arrivals, ...slots])] };
+}
+
+const knownTargets = oncePer((_view: NodeView) => new Map<string, Target>());
+
 /** `query` is absent for a Service whose addresses are not being chosen. `claimed` are the slots that it has. */
 export function targetOf(
   view: NodeView,
@@ -61,24 +103,13 @@ export function targetOf(
   query: NodeQuery | undefined,
   claimed: readonly string[],
 ): Target {
-  const isIt = ({ text }: Address): boolean => text === address.text;
-  const slots: string[] = [];
-  const hosts = hostsOf(view, address.text, query, claimed).map((node) => {
-    const [isExternal, isInternal] = [parseAll(node.externalIps).some(isIt), internalOf(node).some(isIt)];
-    // Without an agent, asking for both is how a person says that the Node is behind NAT.
-    const isNat = node.report
-      ? isBehindNat(node) && !node.onHost.own.includes(address.text)
-      : query?.kind === 'both';
-    const isTranslated = isExternal && !isInternal && isNat;
-    const inside = isTranslated
-      ? parseAll(arrivalIps(node)).filter(({ family }) => family === address.family)
-      : [];
-    if (isExternal) slots.push(slotOf(node.name, 'ExternalIP', address.family));
-    if (isInternal || inside.length > 0) slots.push(slotOf(node.name, 'InternalIP', address.family));
-    return { node, arrivals: [address, ...inside] };
-  });
-  const arrivals = hosts.flatMap((host) => host.arrivals.map(({ text }) => text));
-  return { address, hosts, slots, places: [...new Set([address.text, ...arrivals, ...slots])] };
+  const asksForBoth = query?.kind === 'both';
+  const [known, key] = [knownTargets(view), `${address.text} ${asksForBoth}`];
+  const target =
+    known.get(key) ?? targetOn(hostsOf(view, address.text, query, claimed), address, asksForBoth);
+  // One Node's address is the same to every Service. Tenants choose the others, so those are not kept.
+  if (nodesByAddress(view).get(address.text).size === 1) known.set(key, target);
+  return target;
 }
 
 export const nodeOf = (view: NodeView, slot: string): Node | undefined =>
@@ -89,7 +120,7 @@ export function addressesOf(view: NodeView, slot: string): Address[] {
   const [, type, family] = slot.split('/');
   const node = nodeOf(view, slot);
   if (!node) return [];
-  const addresses = type === 'ExternalIP' ? parseAll(node.externalIps) : internalOf(node);
+  const addresses = type === 'ExternalIP' ? externalOf(node) : internalOf(node);
   return addresses.filter((address) => address.family === family);
 }
 

@@ -1,6 +1,7 @@
 import { candidatesOf } from '../../addresses/inputs.ts';
 import type { NodeView } from '../../addresses/node-view.ts';
 import { contains, parseAddress } from '../../model/address.ts';
+import { oncePer } from '../../model/memo.ts';
 import { KUBE_VIP_HOST } from '../../model/names.ts';
 import { notice, type Notice } from '../../model/reasons.ts';
 import { lookup, type Edits } from '../../model/string-map.ts';
@@ -33,20 +34,13 @@ export function keepStored(context: EditContext): Edits {
   return new Map([[policy.annotationKey, valueOf(stored, policy) ?? null], ...keep(context)]);
 }
 
-/** For each view: by address, the Node whose own it is. */
-const replaceables = new WeakMap<NodeView, Map<string, string>>();
-
-function replaceableIn(view: NodeView): ReadonlyMap<string, string> {
-  const hosts =
-    replaceables.get(view) ??
+/** By address, the Node whose own it is. */
+const replaceableIn = oncePer(
+  ({ nodes }: NodeView) =>
     new Map(
-      view.nodes.flatMap(
-        ({ name, report }) => report?.replaceable?.map((text) => [text, name] as const) ?? [],
-      ),
-    );
-  replaceables.set(view, hosts);
-  return hosts;
-}
+      nodes.flatMap(({ name, report }) => report?.replaceable?.map((text) => [text, name] as const) ?? []),
+    ),
+);
 
 /**
  * Says so if kube-vip holds a node's own /32 for this Service. Any change of the list would delete it from the node, even
