@@ -1,11 +1,10 @@
 // Which of one Node's addresses answer a query.
-import { parseAddress } from '../model/address.ts';
+import { canonicalTexts, parseAddress } from '../model/address.ts';
 import type { Node } from '../model/node.ts';
 import { isPrivate } from '../model/private.ts';
 import type { NodeReason } from '../model/reasons.ts';
 import type { NodeQuery } from './inputs.ts';
 
-const canonical = (text: string): string => parseAddress(text.trim())?.text ?? '';
 const union = (...lists: (readonly string[])[]): string[] => [...new Set(lists.flat())];
 
 export function isPrivateText(text: string): boolean {
@@ -20,7 +19,7 @@ function isElsewhere({ checked, onHost, isProxied }: Node, text: string): boolea
 
 /** Packets for one of its external addresses arrive at another. */
 export function isBehindNat(node: Node): boolean {
-  return node.externalIps.some((text) => isElsewhere(node, canonical(text)));
+  return canonicalTexts(node.externalIps).some((text) => isElsewhere(node, text));
 }
 
 /** Where packets arrive on a Node that is behind NAT. */
@@ -35,13 +34,13 @@ function automatic(node: Node, isIpv6: boolean): readonly string[] {
     texts.filter((text) => text.includes(':') === isIpv6);
   const external = ofFamily(node.externalIps);
   if (external.length === 0) return ofFamily(node.internalIps);
-  const isTranslated = external.some((text) => isElsewhere(node, canonical(text)));
+  const isTranslated = canonicalTexts(external).some((text) => isElsewhere(node, text));
   return isTranslated ? union(external, ofFamily(arrivalIps(node))) : external;
 }
 
 /** A pin outranks the kind, unless that is `private`. A public address comes with the one that it arrives at. */
 function pinned(node: Node, { kind }: NodeQuery, pins: readonly string[]): readonly string[] {
-  const found = union(node.externalIps.map(canonical), node.internalIps).filter((text) =>
+  const found = union(canonicalTexts(node.externalIps), node.internalIps).filter((text) =>
     pins.includes(text),
   );
   if (kind === 'private') return found.filter(isPrivateText);

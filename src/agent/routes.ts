@@ -10,15 +10,12 @@ import {
 } from '../model/address.ts';
 import { ipJson } from './iproute.ts';
 
-export interface Route {
-  /** Absent on a tunnel or PPP link, and for a neighbour. It may be link-local, or IPv6 on an IPv4 route. */
+export interface DefaultRoute {
+  /** Absent on a tunnel or PPP link. It may be link-local, or IPv6 on an IPv4 route. */
   gateway: Address | undefined;
   device: string;
   /** The address that the host sends from. */
   source: Address | undefined;
-}
-
-export interface DefaultRoute extends Route {
   family: Family;
   metric: number;
   /** `main`, or the table into which a rule steers some traffic, as wg-quick and Tailscale do. */
@@ -65,8 +62,6 @@ const FAMILIES = [
 ] as const;
 
 const NO_TABLE = /table does not exist|not supported/i;
-/** The kernel's answers for unreachable, prohibit and blackhole, and for a family that is turned off. */
-const NO_ROUTE = /RTNETLINK answers/;
 
 const gatewayOf = ({ gateway, via }: Hop): Address | undefined => parseAddress(gateway ?? via?.host ?? '');
 
@@ -115,13 +110,6 @@ export async function readRoutes(addresses: readonly Candidate[]): Promise<Route
     (a, b) => Number(a.table !== 'main') - Number(b.table !== 'main') || a.metric - b.metric,
   );
   return routes;
-}
-
-/** The way that a packet to this address would take, after every rule. Nothing is sent. Undefined if there is none. */
-export async function routeTo({ text }: Address): Promise<Route | undefined> {
-  const [entry] = await ipJson<Entry>(['route', 'get', text], NO_ROUTE);
-  if (!entry?.dev) return undefined;
-  return { gateway: gatewayOf(entry), device: entry.dev, source: parseAddress(entry.prefsrc ?? '') };
 }
 
 /** Whether a line of `ip monitor label` is about a route to something less than a /8, as pods' routes are. */

@@ -5,7 +5,7 @@ import type { NodeOffer } from '../addresses/node-view.ts';
 import { queryKey } from '../addresses/inputs.ts';
 import { valueOf } from '../kube-vip/plan/service.ts';
 import { PlainError } from '../kube/errors.ts';
-import { parseAddress } from '../model/address.ts';
+import { canonicalTexts } from '../model/address.ts';
 import { keyOf } from '../model/names.ts';
 import { sourceOf } from '../model/node.ts';
 import { REASONS, type AddressReason, type NodeReason } from '../model/reasons.ts';
@@ -164,7 +164,7 @@ export function explainNodes(names: readonly string[], snapshot: Snapshot): Node
     const offer = offers.find(({ node }) => node.name === name);
     if (!offer) throw new PlainError(`There is no Node ${name}.`);
     const { externalIps, internalIps } = offer.node;
-    const its = new Set([...externalIps, ...internalIps].map((text) => parseAddress(text.trim())?.text));
+    const its = new Set(canonicalTexts([...externalIps, ...internalIps]));
     const services = snapshot.services.filter((service) =>
       [...splitList(valueOf(service, snapshot.policy) ?? ''), ...service.ingress].some((address) =>
         its.has(address),

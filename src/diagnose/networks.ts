@@ -1,6 +1,6 @@
 // How packets for an address get to a Node, as far as the Nodes and their agents tell.
 import { nonPublicKind } from '../agent/discovery/public.ts';
-import { parseAddress, type Family } from '../model/address.ts';
+import { canonicalTexts, parseAddress, type Family } from '../model/address.ts';
 import type { Node } from '../model/node.ts';
 
 export function isPublic(text: string): boolean {
@@ -8,8 +8,7 @@ export function isPublic(text: string): boolean {
   return address !== undefined && !nonPublicKind(address);
 }
 
-export const externalOf = ({ externalIps }: Node): string[] =>
-  externalIps.flatMap((text) => parseAddress(text.trim())?.text ?? []);
+export const externalOf = ({ externalIps }: Node): string[] => canonicalTexts(externalIps);
 
 export const ownOf = ({ internalIps, report }: Node): string[] => [
   ...new Set([...internalIps, ...(report?.own ?? [])]),

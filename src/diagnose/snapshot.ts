@@ -2,6 +2,7 @@
 import type { V1Node, V1Service } from '@kubernetes/client-node';
 import type { ClusterView } from '../addresses/choose.ts';
 import { NodeView, type GuardOf } from '../addresses/node-view.ts';
+import { PUBLISHED_PATH } from '../direct/plan/authors.ts';
 import { kubeVipGuard } from '../kube-vip/plan/guard.ts';
 import { slimAnnotated, type AnnotatedService } from '../kube-vip/plan/service.ts';
 import { lookalikes } from '../model/spelling.ts';
@@ -9,7 +10,7 @@ import { directName, PUBLISHED, type DirectPolicy } from '../direct/plan/policy.
 import { slimDirect, type DirectService } from '../direct/plan/service.ts';
 import { readFamilies, recallNodes } from '../reconcile/cluster-view.ts';
 import { NODES, SERVICES } from '../kube/paths.ts';
-import { INGRESS, othersLastWrite } from '../model/managers.ts';
+import { fieldsAt, INGRESS, othersLastWrite } from '../model/managers.ts';
 import { KUBE_VIP_HOST } from '../model/names.ts';
 import { slimNode, type Node } from '../model/node.ts';
 import type { Policy } from '../model/policy.ts';
@@ -42,11 +43,7 @@ export interface ListedService extends AnnotatedService {
 
 function publisherOf({ metadata, status }: V1Service): string | undefined {
   if (!status?.conditions?.some(({ type }) => type === PUBLISHED)) return undefined;
-  return (
-    metadata?.managedFields?.find(({ fieldsV1 }) =>
-      JSON.stringify(fieldsV1 ?? {}).includes(`${PUBLISHED}\\"`),
-    )?.manager ?? ''
-  );
+  return metadata?.managedFields?.find((entry) => fieldsAt(entry, PUBLISHED_PATH))?.manager ?? '';
 }
 
 function reachOf({

@@ -18,6 +18,14 @@ export const KUBE_VIP_DDNS = 'kube-vip.io/ddns';
 export const KUBE_VIP_HOST = 'kube-vip.io/vipHost';
 export const KUBE_VIP_IGNORE = 'kube-vip.io/ignore';
 export const KUBE_VIP_LEASE = 'kube-vip.io/leaseName';
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+/** How Cilium and MetalLB pin a Service to addresses, each in its present and its former spelling. */
+export const PIN_KEYS = [
+  'lbipam.cilium.io/ips',
+  'io.cilium/lb-ipam-ips',
+  'metallb.io/loadBalancerIPs',
+  'metallb.universe.tf/loadBalancerIPs',
+];
 
 export const FIELD_MANAGER = 'nodevip';
 export const WEBHOOK_ENTRY = 'services.nodevip.io';

@@ -1,5 +1,5 @@
 // Our Services share addresses by design, and kube-vip does not check that their ports differ.
-import { parseAddress } from '../model/address.ts';
+import { canonicalTexts } from '../model/address.ts';
 import { keyOf, namedBy } from '../model/names.ts';
 import type { Policy } from '../model/policy.ts';
 import { notice, type Notice } from '../model/reasons.ts';
@@ -23,7 +23,7 @@ let lastParsed = { value: '', addresses: [] as string[] };
 
 function addressesOf(value: string): string[] {
   if (value === lastParsed.value) return lastParsed.addresses;
-  const addresses = value.split(/[\s,]+/, MAX_ADDRESSES).flatMap((text) => parseAddress(text)?.text ?? []);
+  const addresses = canonicalTexts(value.split(/[\s,]+/, MAX_ADDRESSES));
   lastParsed = { value, addresses };
   return addresses;
 }

@@ -9,8 +9,6 @@ import { HAS_IPV6 } from './network.js';
 await mountEmpty('/run');
 register();
 const { monitorHost, readHost } = await import('../../src/agent/host.ts');
-const { routeTo } = await import('../../src/agent/routes.ts');
-const { parseAddress } = await import('../../src/model/address.ts');
 
 const plain = ({ gateway, source, ...rest }) => ({ gateway: gateway?.text, source: source?.text, ...rest });
 const defaults = async (family) =>
@@ -18,7 +16,6 @@ const defaults = async (family) =>
 
 await t.test('a host with no route has none', async (t) => {
   t.strictSame((await readHost()).routes, { defaults: [], onLink: [] });
-  t.equal(await routeTo(parseAddress('192.0.2.1')), undefined);
 });
 
 await t.test('default routes come best first, each with the address that it sends from', async (t) => {
@@ -46,11 +43,6 @@ await t.test('default routes come best first, each with the address that it send
     onLink.map(({ cidr, device }) => [cidr.text, device]),
     [['10.0.0.0/24', 'eth0']],
   );
-  t.strictSame(plain(await routeTo(parseAddress('10.9.0.1'))), {
-    gateway: '10.0.0.9',
-    source: '10.0.0.2',
-    device: 'eth0',
-  });
 
   if (!HAS_IPV6) return;
   await ip('address add 2001:db8::2/64 dev eth0 nodad');

@@ -1,6 +1,6 @@
 // What the plan needs of Services and policies.
 import type { KubernetesObject, V1LabelSelector, V1Service } from '@kubernetes/client-node';
-import { parseAddress } from '../../model/address.ts';
+import { canonicalTexts } from '../../model/address.ts';
 import { annotationPath, INGRESS, othersLastWrite } from '../../model/managers.ts';
 import { slimService, type Service } from '../../model/service.ts';
 import { lookup } from '../../model/string-map.ts';
@@ -50,16 +50,12 @@ export interface EgressPolicy {
   rival: string | undefined;
 }
 
-export function canonical(ip: string | undefined): string | undefined {
-  return parseAddress(ip?.trim() ?? '')?.text;
-}
-
 export function slimVipService(raw: V1Service): VipService | undefined {
   const { namespace, name, uid, annotations, ingress } = slimService(raw, {
     annotations: [OPT_IN, VIP_HOST],
   });
   if (annotations[OPT_IN]?.trim().toLowerCase() !== 'true') return undefined;
-  const addresses = ingress.flatMap((ip) => canonical(ip) ?? []);
+  const addresses = canonicalTexts(ingress);
   const announcedAt = othersLastWrite(raw.metadata, [INGRESS, annotationPath(VIP_HOST)])?.time;
   return { namespace, name, uid, addresses, host: annotations[VIP_HOST]?.trim() || undefined, announcedAt };
 }
@@ -69,9 +65,9 @@ export function slimEgressPolicy({ metadata = {}, spec = {} }: RawEgressPolicy):
   const { egressGateway, egressGateways = [] } = spec;
   const isList = egressGateways.length > 0;
   const gateways = isList || !egressGateway ? egressGateways : [egressGateway];
-  const addresses = gateways.flatMap(({ egressIP }) => canonical(egressIP) ?? []);
+  const addresses = canonicalTexts(gateways.map(({ egressIP }) => egressIP ?? ''));
   const announcedAt = lookup(metadata.annotations, ANNOUNCED_AT);
-  const path = isList ? ['spec', 'egressGateways'] : ['spec', 'egressGateway', 'nodeSelector'];
+  const path = isList ? ['f:spec', 'f:egressGateways'] : ['f:spec', 'f:egressGateway', 'f:nodeSelector'];
   const rival = othersLastWrite(metadata, [path])?.manager;
   return { name, uid, resourceVersion, gateways, isList, addresses, announcedAt, rival };
 }

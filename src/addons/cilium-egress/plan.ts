@@ -1,17 +1,11 @@
 // Where each gateway of a policy should point. Pure.
+import { canonicalText } from '../../model/address.ts';
 import { keyOf } from '../../model/names.ts';
 import type { Notice } from '../../model/reasons.ts';
 import { formatSelector, fromLabelSelector, matches } from '../../model/selector.ts';
 import { lookup, type StringMap } from '../../model/string-map.ts';
 import { quote } from '../../model/text.ts';
-import {
-  canonical,
-  VIP_HOST,
-  type EgressPolicy,
-  type Gateway,
-  type GatewayFields,
-  type VipService,
-} from './objects.ts';
+import { VIP_HOST, type EgressPolicy, type Gateway, type GatewayFields, type VipService } from './objects.ts';
 
 export const DEFAULT_HOST_LABEL = 'kube-vip.io/host';
 
@@ -66,7 +60,7 @@ function pointAt(gateway: Gateway, host: string, { hostLabel, nodes }: Surroundi
 }
 
 function judge(gateway: Gateway, surroundings: Surroundings): Placement | undefined {
-  const address = canonical(gateway.egressIP);
+  const address = canonicalText(gateway.egressIP ?? '');
   if (!address) return undefined;
   const services = surroundings
     .servicesAt([address])

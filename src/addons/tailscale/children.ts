@@ -65,7 +65,7 @@ export function slimChild(kind: Kind, raw: KubernetesObject): Child {
     content: Object.fromEntries(Object.entries(raw).filter(([field]) => fields.includes(field))),
     rival: othersLastWrite(
       raw.metadata,
-      fields.map((field) => [field]),
+      fields.map((field) => [`f:${field}`]),
     )?.manager,
     ...(kind === 'Secret' && { device: readDevice(raw as V1Secret) }),
     ...(kind === 'Deployment' && healthOf(raw as V1Deployment)),

@@ -1,5 +1,6 @@
 // What `direct` makes of a Service.
 import { familiesOf } from '../../addresses/families.ts';
+import { CLEANUP_FINALIZER } from '../../direct/plan/servicelb.ts';
 import { familyMissing } from '../../kube-vip/plan/mistakes.ts';
 import { isContested } from '../../direct/plan/address-check.ts';
 import { DirectCluster, isServed } from '../../direct/plan/cluster.ts';
@@ -24,7 +25,6 @@ import { pauseFindings } from './opt-in.ts';
 /** A Service with a thousand neighbours must not fill the report. */
 const MAX_CLASHES = 5;
 const GATEWAY_ADDRESSES = 16;
-const CLEANUP = 'service.kubernetes.io/load-balancer-cleanup';
 
 /** The API server settles the families of a Service from a file only when it stores it, and `direct` then fills it in. */
 function asSeen({ service, stored }: ServiceRequest, { cluster }: Snapshot): DirectService {
@@ -116,13 +116,17 @@ function staleFindings(service: ListedService, { addresses }: StatusDecision, sn
 function finalizerFindings(service: ListedService, { kubectl, evidence }: Snapshot): Finding[] {
   if (
     !isMarked(service.direct) ||
-    !service.finalizers.includes(CLEANUP) ||
+    !service.finalizers.includes(CLEANUP_FINALIZER) ||
     evidence.underServiceLb.has(keyOf(service))
   )
     return [];
-  const patch = shellWord(JSON.stringify({ metadata: { '$deleteFromPrimitiveList/finalizers': [CLEANUP] } }));
+  const patch = shellWord(
+    JSON.stringify({ metadata: { '$deleteFromPrimitiveList/finalizers': [CLEANUP_FINALIZER] } }),
+  );
   const command = commandOn(kubectl, objectOf(service), 'patch', '-p', patch);
-  return [problem('DeletionStuck', objectOf(service), `it still has the finalizer ${CLEANUP}`, [command])];
+  return [
+    problem('DeletionStuck', objectOf(service), `it still has the finalizer ${CLEANUP_FINALIZER}`, [command]),
+  ];
 }
 
 /** Anyone with the right to the status can write a condition, so its reason may be none of ours. */

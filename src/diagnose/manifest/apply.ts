@@ -1,9 +1,8 @@
 // The Service that `kubectl apply` would send to the webhook, worked out without writing anything.
 import type { V1Service, V1ServicePort } from '@kubernetes/client-node';
+import { LAST_APPLIED } from '../../model/names.ts';
 import { lookup } from '../../model/string-map.ts';
 import { flawsOf, isObject } from './shape.ts';
-
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 /** Anyone who can edit the Service can write this, so what is unreadable counts as nothing. */
 function lastApplied({ metadata }: V1Service): V1Service {

@@ -1,10 +1,11 @@
 // The addresses that a Service is pinned to, in any load balancer's spelling.
 import type { V1Service } from '@kubernetes/client-node';
 import { splitAddresses } from '../../model/address.ts';
-import { OUR_PREFIX } from '../../model/names.ts';
+import { OUR_PREFIX, PIN_KEYS } from '../../model/names.ts';
 import type { Policy } from '../../model/policy.ts';
 import { lookup } from '../../model/string-map.ts';
 import { shorten } from '../../model/text.ts';
+import { KUBE_VIP_LIST } from '../plan/policy.ts';
 
 export interface Pin {
   /** As it was written. */
@@ -12,16 +13,8 @@ export interface Pin {
   source: string;
 }
 
-/** MetalLB's and Cilium's, each in its present and its former spelling. */
-const KEYS = [
-  'metallb.io/loadBalancerIPs',
-  'metallb.universe.tf/loadBalancerIPs',
-  'lbipam.cilium.io/ips',
-  'io.cilium/lb-ipam-ips',
-];
-const KUBE_VIP_KEY = 'kube-vip.io/loadbalancerIPs';
 /** MetalLB and kube-vip differ in one capital, and a pin that is passed over leaves the Service on every address. */
-const IS_PIN = new RegExp(`^(${[...KEYS, KUBE_VIP_KEY].join('|').replaceAll('.', '\\.')})$`, 'i');
+const IS_PIN = new RegExp(`^(${[...PIN_KEYS, KUBE_VIP_LIST].join('|').replaceAll('.', '\\.')})$`, 'i');
 
 /** As many as a Service can be published on. To pass over the rest only narrows it further. */
 const MAX_PINS = 64;
@@ -32,7 +25,7 @@ export function pinsOf({ metadata, spec }: V1Service, { includeLoadBalancerIp }:
   const isOurList = (): boolean =>
     Object.keys(annotations).some((key) => key.startsWith(`${OUR_PREFIX}owner-`));
   const keys = Object.keys(annotations).filter(
-    (key) => IS_PIN.test(key) && !(key === KUBE_VIP_KEY && isOurList()),
+    (key) => IS_PIN.test(key) && !(key === KUBE_VIP_LIST && isOurList()),
   );
   const written = keys.map((source) => ({ source, value: lookup(annotations, source) }));
   // That setting makes the field an extra address.

@@ -1,12 +1,8 @@
 // Which fields of a Service its user wrote, as against those that were defaulted, allocated or filled in by us.
 import type { V1ManagedFieldsEntry, V1Service, V1ServicePort, V1ServiceSpec } from '@kubernetes/client-node';
+import { fieldsAt } from '../../model/managers.ts';
+import { LAST_APPLIED } from '../../model/names.ts';
 import { lookup } from '../../model/string-map.ts';
-
-interface Fields {
-  [field: string]: Fields | undefined;
-}
-
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 /** The JSON object in an annotation. Anyone may have written it, so its fields are of any type. */
 export function objectIn({ metadata }: V1Service, key: string): Record<string, unknown> {
@@ -17,8 +13,8 @@ export function objectIn({ metadata }: V1Service, key: string): Record<string, u
   }
 }
 
-const specOf = ({ fieldsV1 }: V1ManagedFieldsEntry): Fields | undefined =>
-  (fieldsV1 as Fields | undefined)?.['f:spec'];
+const owns = (entry: V1ManagedFieldsEntry, field: string): unknown =>
+  fieldsAt(entry, ['f:spec', `f:${field}`]);
 
 const portKey = (port: Partial<V1ServicePort> | null): string =>
   `k:${JSON.stringify({ port: port?.port, protocol: port?.protocol ?? 'TCP' })}`;
@@ -34,13 +30,13 @@ export class Stated {
   }
 
   has(field: keyof V1ServiceSpec): boolean {
-    return this.#applied[field] !== undefined || this.#entries.some((entry) => specOf(entry)?.[`f:${field}`]);
+    return this.#applied[field] !== undefined || this.#entries.some((entry) => owns(entry, field));
   }
 
   /** For a field that has a default. Whoever creates a Service owns its defaults too, except by server-side apply. */
   hasApplied(field: keyof V1ServiceSpec): boolean {
     const isApplied = (entry: V1ManagedFieldsEntry): unknown =>
-      entry.operation === 'Apply' && specOf(entry)?.[`f:${field}`];
+      entry.operation === 'Apply' && owns(entry, field);
     return this.#applied[field] !== undefined || this.#entries.some(isApplied);
   }
 
@@ -50,7 +46,7 @@ export class Stated {
     const applied = Array.isArray(ports) ? (ports as (V1ServicePort | null)[]) : [];
     const chosen = new Set(applied.filter((port) => port?.nodePort).map(portKey));
     for (const entry of this.#entries)
-      for (const [key, fields] of Object.entries(specOf(entry)?.['f:ports'] ?? {}))
+      for (const [key, fields] of Object.entries(fieldsAt(entry, ['f:spec', 'f:ports']) ?? {}))
         if (fields?.['f:nodePort']) chosen.add(key);
     return (port) => chosen.has(portKey(port));
   }

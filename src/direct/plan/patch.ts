@@ -1,12 +1,13 @@
 // The one write that carries out a decision. The status subresource takes annotations too, so no address is ever
 // stored without those that keep kube-vip away.
 import type { V1Condition, V1LoadBalancerIngress } from '@kubernetes/client-node';
+import { KUBE_VIP_IGNORE } from '../../model/names.ts';
 import { REASONS, type Reason } from '../../model/reasons.ts';
 import { lookup } from '../../model/string-map.ts';
 import { splitPort } from '../../ports/reserved-ports.ts';
 import { CLAIMED, formatClaim } from './claim.ts';
 import type { StatusDecision } from './decide.ts';
-import { KUBE_VIP_IGNORE, KUBE_VIP_LIST, PUBLISHED } from './policy.ts';
+import { KUBE_VIP_LIST, PUBLISHED } from './policy.ts';
 import { hasTheirAddresses, type DirectService } from './service.ts';
 
 /** A merge patch for `services/status`. */

@@ -6,7 +6,6 @@ import type { PortRange } from '../../ports/reserved-ports.ts';
 export const DIRECT_CLASS = 'nodevip.io/direct';
 export const PUBLISHED = 'nodevip.io/Published';
 export const ADDRESSES = 'nodevip.io/addresses';
-export const KUBE_VIP_IGNORE = 'kube-vip.io/ignore';
 export const KUBE_VIP_LIST = 'kube-vip.io/loadbalancerIPs';
 
 export const ADDRESS_KINDS: readonly AddressKind[] = ['auto', 'private', 'external', 'internal', 'both'];

@@ -1,6 +1,6 @@
 import type { V1Condition, V1LoadBalancerIngress, V1PortStatus, V1Service } from '@kubernetes/client-node';
 import { intendedAddress } from '../../model/address.ts';
-import { keyOf, PAUSED } from '../../model/names.ts';
+import { keyOf, KUBE_VIP_IGNORE, PAUSED } from '../../model/names.ts';
 import type { Reason } from '../../model/reasons.ts';
 import { lookup } from '../../model/string-map.ts';
 import { slimService, type Service } from '../../model/service.ts';
@@ -9,14 +9,7 @@ import { linkOf, routingDigest, type CompanionLink } from '../exposure/companion
 import { PLAIN, slimExposure, type Exposure } from '../exposure/exposure.ts';
 import { authorsOf, type Authors } from './authors.ts';
 import { readClaim, type Claim } from './claim.ts';
-import {
-  DIRECT_CLASS,
-  directName,
-  KUBE_VIP_IGNORE,
-  KUBE_VIP_LIST,
-  PUBLISHED,
-  type DirectPolicy,
-} from './policy.ts';
+import { DIRECT_CLASS, directName, KUBE_VIP_LIST, PUBLISHED, type DirectPolicy } from './policy.ts';
 import { besideServiceLb } from './servicelb.ts';
 import { UNPROXIED_LABELS } from './unproxied.ts';
 

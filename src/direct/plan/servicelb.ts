@@ -1,6 +1,7 @@
 // k3s's ServiceLB puts a finalizer on each LoadBalancer. Once it is off nothing removes that, and a deletion hangs for ever.
 import type { V1ObjectMeta } from '@kubernetes/client-node';
 import { K3S_MANAGER } from '../../model/k3s.ts';
+import { fieldsAt } from '../../model/managers.ts';
 import type { Node } from '../../model/node.ts';
 
 /** Every cloud's controller uses the same one, to guard a load balancer that costs money. */
@@ -8,10 +9,7 @@ export const CLEANUP_FINALIZER = 'service.kubernetes.io/load-balancer-cleanup';
 
 /** They are kept in memory, and a tenant chooses how many there are. */
 const MAX_FINALIZERS = 8;
-
-interface Fields {
-  [field: string]: Fields | undefined;
-}
+const FINALIZER_PATH = ['f:metadata', 'f:finalizers', `v:"${CLEANUP_FINALIZER}"`];
 
 /**
  * The rest of its finalizers, if by the API server's record k3s alone put that one there. A tenant can forge the record,
@@ -19,10 +17,7 @@ interface Fields {
  */
 export function besideServiceLb({ finalizers, managedFields = [] }: V1ObjectMeta): string[] | undefined {
   if (!finalizers?.includes(CLEANUP_FINALIZER) || finalizers.length > MAX_FINALIZERS) return undefined;
-  const authors = managedFields.filter(
-    ({ fieldsV1 }) =>
-      (fieldsV1 as Fields | undefined)?.['f:metadata']?.['f:finalizers']?.[`v:"${CLEANUP_FINALIZER}"`],
-  );
+  const authors = managedFields.filter((entry) => fieldsAt(entry, FINALIZER_PATH));
   const isCertain = authors.length > 0 && authors.every(({ manager }) => manager === K3S_MANAGER);
   return isCertain ? finalizers.filter((name) => name !== CLEANUP_FINALIZER) : undefined;
 }

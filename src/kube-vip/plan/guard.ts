@@ -2,7 +2,7 @@
 import type { Guard, Guards } from '../../addresses/guards.ts';
 import { readmit, type Selection } from '../../addresses/selection.ts';
 import type { NodeView } from '../../addresses/node-view.ts';
-import { contains, intendedAddress, parseAddress, parseCidr } from '../../model/address.ts';
+import { canonicalTexts, contains, intendedAddress, parseAddress, parseCidr } from '../../model/address.ts';
 import { FLOATING_IPS } from '../../model/names.ts';
 import type { Node } from '../../model/node.ts';
 import type { Policy } from '../../model/policy.ts';
@@ -63,9 +63,7 @@ function neededByHosts(nodes: readonly Node[]): Guard {
 
 /** Whether or not the Node gives them: another Node or a Service may name the same ones. */
 function named({ externalIps, statusIps }: Node): string[] {
-  return [...new Set([...externalIps, ...statusIps])].flatMap(
-    (text) => parseAddress(text.trim())?.text ?? [],
-  );
+  return canonicalTexts([...new Set([...externalIps, ...statusIps])]);
 }
 
 /** It should have a report and has none, and nobody has looked at it in its agent's place. One that is down has no agent. */

@@ -3,9 +3,9 @@
 // Our patch makes us the manager of the value. If a chart names that key too, its next server-side apply would fail with
 // a conflict before our webhook is even asked. So a second write gives the key back. Until then an annotation notes
 // who had it, so that a crash between the two loses nothing.
-import type { V1ManagedFieldsEntry, V1Service } from '@kubernetes/client-node';
+import type { V1Service } from '@kubernetes/client-node';
 import * as v from 'valibot';
-import { annotationPath, othersLastWrite } from '../../model/managers.ts';
+import { annotationPath, fieldsAt, othersLastWrite, type Fields } from '../../model/managers.ts';
 import { FIELD_MANAGER } from '../../model/names.ts';
 import { lookup } from '../../model/string-map.ts';
 
@@ -15,15 +15,6 @@ export const APPLIED_BY = 'nodevip.io/applied-by';
 export type Applied = [manager: string, key: string];
 
 const APPLIED = v.pipe(v.string(), v.parseJson(), v.array(v.strictTuple([v.string(), v.string()])));
-
-type Fields = Record<string, object>;
-
-function annotationFields({ fieldsV1 }: V1ManagedFieldsEntry): Fields | undefined {
-  return (fieldsV1 as Record<string, Record<string, Fields>> | undefined)?.['f:metadata']?.['f:annotations'];
-}
-
-const manages = (entry: V1ManagedFieldsEntry, key: string): boolean =>
-  annotationFields(entry)?.[`f:${key}`] !== undefined;
 
 /** Who else last set the annotation. */
 export function writerOf({ metadata }: V1Service, key: string): string | undefined {
@@ -35,7 +26,9 @@ export function appliersOf({ metadata }: V1Service, keys: readonly string[]): Ap
   const applied = (metadata?.managedFields ?? [])
     .filter(({ operation, subresource }) => operation === 'Apply' && !subresource)
     .flatMap((entry) =>
-      keys.filter((key) => manages(entry, key)).map((key): Applied => [entry.manager ?? '', key]),
+      keys
+        .filter((key) => fieldsAt(entry, annotationPath(key)))
+        .map((key): Applied => [entry.manager ?? '', key]),
     );
   return applied.length > 0 ? applied : undefined;
 }
@@ -46,14 +39,15 @@ export function restoreManagers({ metadata }: V1Service): object {
   const appliers = v.safeParse(APPLIED, lookup(metadata?.annotations, APPLIED_BY));
   for (const [manager, key] of appliers.success ? appliers.output : []) {
     for (const entry of managedFields)
-      if (entry.manager === FIELD_MANAGER) delete annotationFields(entry)?.[`f:${key}`];
+      if (entry.manager === FIELD_MANAGER)
+        delete fieldsAt(entry, ['f:metadata', 'f:annotations'])?.[`f:${key}`];
     let entry = managedFields.find(
       (one) => one.manager === manager && one.operation === 'Apply' && !one.subresource,
     );
     // The API server drops the entry of a manager that has lost its last field.
     if (!entry)
       managedFields.push((entry = { manager, operation: 'Apply', apiVersion: 'v1', fieldsType: 'FieldsV1' }));
-    const fields = (entry.fieldsV1 ??= {}) as Record<string, Record<string, Fields>>;
+    const fields = (entry.fieldsV1 ??= {}) as Fields;
     ((fields['f:metadata'] ??= {})['f:annotations'] ??= {})[`f:${key}`] = {};
   }
   return { managedFields, annotations: { [APPLIED_BY]: null } };

@@ -1,6 +1,6 @@
 // Settings on a Service that defeat each other, or that are meant for another program.
 import { parseAddress } from '../../model/address.ts';
-import { EXTRA_IPS, KUBE_VIP_IGNORE, KUBE_VIP_LEASE, PAUSED } from '../../model/names.ts';
+import { EXTRA_IPS, KUBE_VIP_IGNORE, KUBE_VIP_LEASE, PAUSED, PIN_KEYS } from '../../model/names.ts';
 import type { Policy } from '../../model/policy.ts';
 import { notice, type Notice } from '../../model/reasons.ts';
 import { pauseSetting } from '../../model/scope.ts';
@@ -11,14 +11,7 @@ import { quote, splitList } from '../../model/text.ts';
 import { hasLocalPolicy, isForKubeVip, isIgnored } from './announcements.ts';
 
 const EGRESS = 'kube-vip.io/egress';
-/** Cilium's and MetalLB's, each in its present and its former spelling. */
-const PINS = [
-  'lbipam.cilium.io/ips',
-  'io.cilium/lb-ipam-ips',
-  'metallb.io/loadBalancerIPs',
-  'metallb.universe.tf/loadBalancerIPs',
-];
-const CHECKED = new Set([KUBE_VIP_IGNORE, EGRESS, ...PINS]);
+const CHECKED = new Set([KUBE_VIP_IGNORE, EGRESS, ...PIN_KEYS]);
 
 /** Whether a slim Service must keep the annotation for these warnings, or for those about spelling. */
 export const isCheckedForMistakes = (key: string): boolean => CHECKED.has(key) || looksOurs(key);
@@ -93,7 +86,7 @@ export function overridden(
 }
 
 function pinsIgnored({ annotations }: Service, value: string): Notice[] {
-  const pins = PINS.map((key) => ({ key, text: lookup(annotations, key) ?? '' }))
+  const pins = PIN_KEYS.map((key) => ({ key, text: lookup(annotations, key) ?? '' }))
     // A pin has one address of each family.
     .filter(({ text }) => text && !splitList(text, 8).every((item) => isListed(item, value)));
   return pins.map(({ key, text }) => {
