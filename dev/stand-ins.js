@@ -51,6 +51,12 @@ export const standIns = {
           : undefined,
       );
     }
+    // An import reads every lazy export of a module. Those of node:http load Node's own undici, which takes 6 MiB.
+    onResolve({ filter: /^(node:)?http$/ }, ({ path, kind }) =>
+      kind === 'import-statement'
+        ? { path, namespace: 'stand-in', pluginData: { contents: `module.exports = require('${path}')` } }
+        : undefined,
+    );
     onLoad({ filter: /./, namespace: 'stand-in' }, ({ pluginData }) => pluginData);
   },
 };
