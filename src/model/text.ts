@@ -36,6 +36,7 @@ const unwrapped = (text: string): string =>
  */
 export function splitList(text: string, limit = Infinity): string[] {
   const items: string[] = [];
+  if (text === '') return items;
   for (const [typed] of unwrapped(text.trim()).matchAll(/[^\s,;]+/g)) {
     if (items.length >= limit) break;
     items.push(typed.replace(/^(["'])(.+)\1$/, '$2'));

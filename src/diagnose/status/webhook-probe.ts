@@ -1,10 +1,10 @@
 // Proves that the API server reaches this install's webhook, with a create that is never stored.
 import type { V1MutatingWebhook, V1Namespace, V1Service } from '@kubernetes/client-node';
-import { recordKey } from '../../kube-vip/plan/record.ts';
+import { ownRecordKey } from '../../kube-vip/plan/record.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { ApiError, ignoring } from '../../kube/errors.ts';
 import { pathOf, SERVICES } from '../../kube/paths.ts';
-import { installOf, type Policy } from '../../model/policy.ts';
+import type { Policy } from '../../model/policy.ts';
 import { fromLabelSelector, matches, type Selector } from '../../model/selector.ts';
 import { lookup } from '../../model/string-map.ts';
 import type { Access } from '../access.ts';
@@ -39,7 +39,7 @@ async function isAnswered(
   namespace: string,
   labels: object,
 ): Promise<boolean> {
-  const key = recordKey(installOf(policy));
+  const key = ownRecordKey(policy);
   const service = {
     metadata: { generateName: 'nodevip-status-', labels, annotations: { [key]: MARK } },
     spec: { clusterIP: 'None', ports: [{ port: 443 }] },

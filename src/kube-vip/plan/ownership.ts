@@ -3,7 +3,7 @@ import { keyOf } from '../../model/names.ts';
 import { installOf, type Policy } from '../../model/policy.ts';
 import type { Service } from '../../model/service.ts';
 import { lookup } from '../../model/string-map.ts';
-import { recordKey, sumOf, type OwnerRecord } from './record.ts';
+import { ownRecordKey, recordKey, sumOf, type OwnerRecord } from './record.ts';
 import type { AnnotatedService } from './service.ts';
 
 export interface Recorded {
@@ -52,7 +52,7 @@ function ownershipOf(
   policy: Policy,
 ): Ownership {
   if (!stored || !record) return { state: 'unrecorded' };
-  const text = stored.annotations[recordKey(record.install)] ?? '';
+  const text = stored.annotations[ownRecordKey(policy)] ?? '';
   const value = recordedValue(record, stored);
   if (value === undefined) return { state: 'overwritten', record, text };
   return { state: record.key === policy.annotationKey ? 'ours' : 'moved', record, text, value };
@@ -71,7 +71,7 @@ export function readOwners(
   // If the request lacks a rival's stored record, that install's webhook has just released the Service.
   const rivals = new Set(service.records.filter(isRival).map((other) => other.install));
   return {
-    recordKey: recordKey(install),
+    recordKey: ownRecordKey(policy),
     ownership: ownershipOf(
       stored,
       valid.find((record) => record.install === install),

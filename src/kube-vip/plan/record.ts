@@ -1,7 +1,9 @@
 // The annotation that records which install wrote what. docs/contributing.md gives its format, which is stored in
 // users' clusters: every later release must read it.
 import { digest } from '../../model/digest.ts';
+import { oncePer } from '../../model/memo.ts';
 import { isQualifiedName, OUR_PREFIX } from '../../model/names.ts';
+import { installOf, type Policy } from '../../model/policy.ts';
 import type { StringMap } from '../../model/string-map.ts';
 
 const RECORD_PREFIX = `${OUR_PREFIX}owner-`;
@@ -28,6 +30,8 @@ export const sumOf = (value: string): string => digest(value);
 export function recordKey(install: string): string {
   return RECORD_PREFIX + digest(install, 8);
 }
+
+export const ownRecordKey = oncePer((policy: Policy) => recordKey(installOf(policy)));
 
 export function formatRecord({ install, service, key, sum, own, view }: OwnerRecord): string {
   return JSON.stringify({ v: 1, install, service, key, sum, own, view });

@@ -1,12 +1,12 @@
 import type { V1Service } from '@kubernetes/client-node';
 import { appliersOf, writerOf, type Applied } from '../plan/managers.ts';
-import { recordKey } from '../plan/record.ts';
+import { ownRecordKey } from '../plan/record.ts';
 import { concernsUs, slimAnnotated, type AnnotatedService } from '../plan/service.ts';
 import { announcedValue, occupy } from '../../ports/conflicts.ts';
 import type { PortIndex } from '../../ports/port-index.ts';
 import { SERVICES } from '../../kube/paths.ts';
 import type { WatchCache } from '../../kube/watch-cache.ts';
-import { installOf, type Policy } from '../../model/policy.ts';
+import type { Policy } from '../../model/policy.ts';
 import type { Service } from '../../model/service.ts';
 import { OVER_BUDGET, type NamespaceBudget } from '../../reconcile/namespace-budget.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
@@ -41,7 +41,7 @@ export function slimStored(
     };
   if (!isOurs) return service;
   service.writer = writerOf(raw, policy.annotationKey);
-  service.applied = appliersOf(raw, [policy.annotationKey, recordKey(installOf(policy))]);
+  service.applied = appliersOf(raw, [policy.annotationKey, ownRecordKey(policy)]);
   return service;
 }
 

@@ -63,7 +63,8 @@ export async function buildWebhookServer({
     return503OnClosing: false,
   });
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) =>
+  // Fastify remembers the parser of a named type, but looks for the catch-all anew each time.
+  app.addContentTypeParser(['application/json', '*'], { parseAs: 'buffer' }, (_request, body, done) =>
     done(null, parseBody(body as Buffer)),
   );
   app.addHook('onRequest', queueLargeBodies(BODY_LIMIT));
