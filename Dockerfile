@@ -28,5 +28,6 @@ USER 65532:65532
 # Fails the build for an architecture on which the program does not start.
 RUN nodevip serve --help > /dev/null
 EXPOSE 8443 8080
-ENTRYPOINT ["nodevip"]
+# V8's background compilers would keep about 20 MiB. Unlike those in src/cli/v8-flags.ts, this flag cannot be set later.
+ENTRYPOINT ["node", "--no-concurrent-recompilation", "/usr/local/bin/nodevip"]
 CMD ["serve"]

@@ -1,6 +1,6 @@
 // What the kubelet would give an agent: a Pod, a token that is bound to it, and the DaemonSet's variables.
 import { randomUUID } from 'node:crypto';
-import { EXECUTABLE } from './install.js';
+import { EXECUTABLE, NODE_FLAGS } from './install.js';
 import { REPORT } from './objects.js';
 import { mustRun } from './processes.js';
 
@@ -36,7 +36,7 @@ export async function startAgentOn(
     valueFrom ? nodeName : value,
   ]);
   const KUBECONFIG = plane.writeKubeconfig({ token: await agentToken(plane, nodeName) });
-  const command = [process.execPath, executable, ...container.args, ...args];
+  const command = [process.execPath, ...NODE_FLAGS, executable, ...container.args, ...args];
   return machine.startInside('setpriv', ['--bounding-set=-all,+dac_read_search', ...command], {
     env: { ...Object.fromEntries(variables), KUBECONFIG, ...env },
   });

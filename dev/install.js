@@ -1,9 +1,13 @@
 // Installs nodevip on a local control plane, and runs the built executable there under the shipped ServiceAccounts.
+import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { freePort, run, start, until } from './processes.js';
 import { renderChart } from './render-manifests.js';
 
 export const EXECUTABLE = fileURLToPath(new URL('../dist/nodevip.js', import.meta.url));
+const DOCKERFILE = readFileSync(new URL('../Dockerfile', import.meta.url), 'utf8');
+/** What the image passes to Node, so that daemons run here as they do in a pod. */
+export const NODE_FLAGS = JSON.parse(/^ENTRYPOINT (.*)/m.exec(DOCKERFILE)[1]).slice(1, -1);
 export const MANIFESTS = fileURLToPath(new URL('../manifests', import.meta.url));
 export const NAMESPACE = 'nodevip-system';
 export const webhookPath = (name = 'nodevip') =>
@@ -41,7 +45,7 @@ export async function startDaemon(args, { env, nodeArgs = [], executable = EXECU
   const opsUrl = `http://127.0.0.1:${await freePort()}`;
   const daemon = start(
     process.execPath,
-    [...nodeArgs, executable, ...args, `--ops-listen=${new URL(opsUrl).host}`],
+    [...NODE_FLAGS, ...nodeArgs, executable, ...args, `--ops-listen=${new URL(opsUrl).host}`],
     { env },
   );
   const isReady = () =>

@@ -10,13 +10,13 @@ const SMALL_HEAP = [
   '--heap-growing-percent=40',
 ];
 
-/** Nobody waits on a controller as on a review. Without V8's optimizers it takes 20 MiB less, and a sixth more CPU time. */
-const CONTROLLER = [...SMALL_HEAP, '--no-maglev', '--no-turbofan'];
+/** A controller's bursts are too short to repay V8's slowest compiler, which takes 6 MiB. */
+const CONTROLLER = [...SMALL_HEAP, '--no-turbofan'];
 
 const BY_COMMAND = new Map([
   ['serve', SMALL_HEAP],
-  // Every node runs one, and it mostly sleeps. These take its private memory down by a further fifth.
-  ['agent', [...CONTROLLER, '--no-sparkplug', '--optimize-for-size']],
+  // Every node runs one, and it mostly sleeps. These take a quarter off its private memory.
+  ['agent', [...CONTROLLER, '--no-maglev', '--no-sparkplug', '--optimize-for-size']],
   // Whoever waits at a terminal would rather have the time.
   ...['status', 'explain', 'probe', 'certs'].map((command): [string, string[]] => [command, []]),
 ]);

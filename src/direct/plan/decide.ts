@@ -180,7 +180,9 @@ function publication(service: DirectService, cluster: DirectCluster, memory: Mem
     isCut,
   } = assign(service, desired, (address) => check.obstacleAt(address, memory));
   const targets = check.targetsOf(assigned);
-  const unused = (service.claim?.nodes ?? []).filter((slot) => !targets.some(({ slots }) => slots.includes(slot)));
+  const unused = (service.claim?.nodes ?? []).filter(
+    (slot) => !targets.some(({ slots }) => slots.includes(slot)),
+  );
   const dormant = unused.filter(
     (slot) =>
       (isHeld || isDormant(cluster.nodes, slot, list.inputs.nodeQuery)) && !check.rivals.winnerOf([slot]),
