@@ -172,3 +172,13 @@ t.test('a key of a MultiMap goes with its last value', async (t) => {
   map.delete('a', 2);
   t.equal(map.size, 0);
 });
+
+t.test('a MultiMap treats the only value of a key like any other', async (t) => {
+  const map = new MultiMap();
+  map.add('a', '');
+  map.add('a', '');
+  map.delete('a', 'other');
+  t.strictSame([...map.get('a')], ['']);
+  map.delete('a', '');
+  t.strictSame([map.size, map.get('a').size], [0, 0]);
+});
