@@ -20,7 +20,9 @@ export function merge(target, patch) {
   return merged;
 }
 
-let nextPort = 1000;
+let servicesMade = 0;
+// A whole benchmark makes more Services than there are ports, though none of its clusters has that many.
+const nextPort = () => 1000 + (servicesMade++ % 60_000);
 
 /** An opted-in LoadBalancer on a port of its own, with a merge patch on top. */
 export function loadBalancer(name, patch = {}) {
@@ -29,7 +31,7 @@ export function loadBalancer(name, patch = {}) {
       apiVersion: 'v1',
       kind: 'Service',
       metadata: { name, namespace: 'default', labels: { enablezlan: 'true' } },
-      spec: { type: 'LoadBalancer', ports: [{ port: nextPort++ }] },
+      spec: { type: 'LoadBalancer', ports: [{ port: nextPort() }] },
     },
     patch,
   );
